@@ -1,0 +1,116 @@
+package format
+
+import (
+	"unsafe"
+
+	"github.com/xlog/xlog/internal/frame"
+)
+
+// The four bytes that start a block or end a file, as big-endian numbers.
+const (
+	RowMarker  uint32 = 0xd5ba0bab // a plain block
+	ZRowMarker uint32 = 0xd5ba0bba // a zstd block
+	EOFMarker  uint32 = 0xd510aded // the end of a closed file
+)
+
+const (
+	// FixheaderSize is the length of what precedes a block's payload, the marker included.
+	FixheaderSize = 19
+	// CompressThreshold is the block length, fixheader included, from which Tarantool compresses.
+	CompressThreshold = 2048
+	// ZstdLevel is the level at which Tarantool compresses.
+	ZstdLevel = 3
+)
+
+// Compression says which blocks are compressed, and how. The zero value is
+// Tarantool's choice. A block that would not shrink is stored plain.
+type Compression struct {
+	Disabled  bool
+	Level     int // zstd level, 1 to 22; 0 means ZstdLevel
+	Threshold int // shortest block to compress; 0 means CompressThreshold
+}
+
+// EncodeTxBlock appends one block that holds rows to dst. It takes the rows as they are.
+func EncodeTxBlock(dst []byte, rows []XRow, c Compression) ([]byte, error) {
+	policy := frame.Policy(c)
+	err := policy.Check()
+	if err != nil {
+		return dst, err
+	}
+	if len(rows) == 0 {
+		return dst, frame.ErrEmptyBlock
+	}
+	var payload []byte
+	for _, row := range rows {
+		if payload, err = EncodeXRow(payload, row); err != nil {
+			return dst, err
+		}
+	}
+	return policy.Append(dst, payload)
+}
+
+// DecodeTxBlock verifies the block at the start of b and returns its rows and its length.
+// The rows of a plain block point into b. It refuses a block that takes over 1 GiB
+// once decoded. Errors match the sentinels of package reader.
+func DecodeTxBlock(b []byte) ([]XRow, int, error) {
+	h, payload, err := frame.Open(b)
+	if err == nil && h.Compressed {
+		payload, err = frame.Unpack(nil, payload, frame.DefaultLimit)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	rows, err := DecodeXRows(nil, payload, frame.DefaultLimit)
+	if err != nil {
+		return nil, 0, err
+	}
+	return rows, int(h.Len()), nil
+}
+
+// DecodeXRows appends the rows of a block's unpacked payload to rows. They point into
+// payload. It fails, appending none, if payload and rows together would take over limit bytes.
+func DecodeXRows(rows []XRow, payload []byte, limit int) ([]XRow, error) {
+	first := len(rows)
+	room := (limit - len(payload)) / int(unsafe.Sizeof(XRow{}))
+	for len(payload) > 0 {
+		n := len(rows)
+		if n-first >= room {
+			return rows[:first], frame.TooLarge("the block with its decoded rows", limit)
+		}
+		if n == cap(rows) {
+			var err error
+			if rows, err = growRows(rows, payload, room-(n-first), limit); err != nil {
+				return rows[:first], err
+			}
+		}
+		rows = rows[:n+1]
+		size, err := DecodeXRowInto(&rows[n], payload)
+		if err != nil {
+			return rows[:first], err
+		}
+		payload = payload[size:]
+	}
+	return rows, nil
+}
+
+// growRows makes room for more rows. Where there are many it counts those
+// left in payload first, so that it allocates once, or not at all past the limit.
+func growRows(rows []XRow, payload []byte, room, limit int) ([]XRow, error) {
+	const many = 1 << 14
+	more := max(len(rows)/2, 4)
+	if len(rows) >= many {
+		var row XRow
+		for more = 0; len(payload) > 0 && more <= room; more++ {
+			size, err := DecodeXRowInto(&row, payload)
+			if err != nil {
+				return rows, err
+			}
+			payload = payload[size:]
+		}
+		if more > room {
+			return rows, frame.TooLarge("the block with its decoded rows", limit)
+		}
+		more = max(more, min(len(rows)/2, many))
+	}
+	return append(make([]XRow, 0, len(rows)+more), rows...), nil
+}
