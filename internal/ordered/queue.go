@@ -10,6 +10,9 @@ import (
 // Results pass through one goroutine, which more than eight could not feed faster.
 func DefaultWorkers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
+// MaxWorkers bounds what an option may ask for, and so the memory of a queue.
+const MaxWorkers = 256
+
 // A Job is work that never blocks.
 type Job interface{ Run() }
 

@@ -1,0 +1,173 @@
+package cursor
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/frame"
+	"github.com/xlog/xlog/internal/txn"
+)
+
+const (
+	rowSize   = int(unsafe.Sizeof(format.XRow{}))
+	txSlabLen = 256
+)
+
+// A Tx has the fields of reader.Transaction.
+type Tx struct {
+	Rows     []format.XRow
+	StartLSN int64
+}
+
+// ScanTx moves to the next transaction, which is lent.
+func (c *Cursor) ScanTx() bool { return c.nextTx(c.lendMode) }
+
+// Tx returns the current transaction.
+func (c *Cursor) Tx() []format.XRow { return c.tx }
+
+// NextTx returns the next transaction, which the caller owns.
+func (c *Cursor) NextTx() (*Tx, error) {
+	if !c.nextTx(modeCopy) {
+		return nil, c.err
+	}
+	c.cur.kept = true
+	if len(c.txSlab) == 0 {
+		c.txSlab = make([]Tx, min(txSlabLen, len(c.rows)-c.pos+1))
+	}
+	tx := &c.txSlab[0]
+	c.txSlab = c.txSlab[1:]
+	tx.Rows, tx.StartLSN = c.tx, c.tx[0].TSN
+	return tx, nil
+}
+
+// nextTx sets tx to the next whole transaction. As a rule that is a slice of the
+// batch's rows; one that is interleaved or spans batches is gathered row by row.
+func (c *Cursor) nextTx(need mode) bool {
+	if len(c.queued) > 0 {
+		c.fail(c.txOffset, fmt.Errorf("%w: some of its rows were read one by one", txn.ErrIncomplete))
+	}
+	for c.ready(need) {
+		n := 0
+		if len(c.open) == 0 {
+			n = txn.Whole(c.rows[c.pos:])
+		}
+		if n > 0 && (n == 1 || c.fitsLimit(n)) {
+			c.tx = c.rows[c.pos : c.pos+n : c.pos+n]
+			c.pos += n
+			if c.lendsMapping() && !c.probe(c.tx[n-1].BodyRaw) {
+				return false
+			}
+		} else if !c.gather() {
+			continue
+		}
+		if c.cfg.SkipCorrupt {
+			c.delivered(c.tx[0].Position(), c.tx[len(c.tx)-1].Position())
+		}
+		return true
+	}
+	return false
+}
+
+// fitsLimit reports whether the next n rows are within the limit. Their blocks
+// are, but under a small limit a batch can hold several of those.
+func (c *Cursor) fitsLimit(n int) bool {
+	if c.cur.total+n*rowSize <= c.pipe.limit {
+		return true
+	}
+	size := 0
+	for i := range n {
+		size += heldSize(&c.rows[c.pos+i])
+	}
+	return size <= c.pipe.limit
+}
+
+func heldSize(row *format.XRow) int { return rowSize + len(row.BodyRaw) + len(row.HeaderRaw) }
+
+// gather adds the next row to its open transaction, and reports whether that set tx.
+func (c *Cursor) gather() bool {
+	c.direct = false
+	block, row := c.currentBlock(), &c.rows[c.pos]
+	tx, abandoned := c.open.Add(row)
+	if abandoned != nil {
+		if c.drop(abandoned, abandoned.Unfinished()); c.err != nil {
+			return false
+		}
+	}
+	h := &tx.Data
+	if h.end == 0 {
+		h.start = c.cur.offsetOf(block)
+	}
+	h.end = c.cur.offsetOf(block + 1)
+	if !h.dropped && heldSize(row) > c.pipe.limit-c.heldSize {
+		c.drop(tx, frame.TooLarge(fmt.Sprintf("transaction %d:%d", row.ReplicaID, row.TSN), c.pipe.limit))
+	}
+	if !h.dropped && txn.Ends(row) && tx.Headless() != nil {
+		c.drop(tx, tx.Headless())
+	}
+	if c.err != nil || !h.dropped && !c.guard(func() { h.add(row) }) {
+		return false
+	}
+	c.pos++
+	if h.dropped {
+		return false
+	}
+	if c.heldSize += heldSize(row); !txn.Ends(row) {
+		return false
+	}
+	c.heldSize -= h.size
+	c.tx = h.decode()
+	return true
+}
+
+// drop gives up a transaction, whose further rows are then passed over. That is a loss or an error.
+func (c *Cursor) drop(tx *txn.Open[held], cause error) {
+	h := &tx.Data
+	if h.dropped {
+		return
+	}
+	c.heldSize -= h.size
+	*h = held{start: h.start, end: h.end, dropped: true}
+	if c.cfg.SkipCorrupt {
+		c.loseTx(h.start, h.end, cause)
+	} else if c.err == nil {
+		c.fail(h.start, cause)
+	}
+}
+
+// dropOpen gives up every open transaction.
+func (c *Cursor) dropOpen() {
+	for _, tx := range c.open {
+		c.drop(tx, tx.Unfinished())
+	}
+}
+
+// held is the rows of an open transaction. They are kept encoded, which
+// is compact and does not pin the batches that they came from.
+type held struct {
+	rows       [][]byte
+	slab       []byte
+	size       int   // counted against the limit
+	start, end int64 // its blocks so far
+	dropped    bool
+}
+
+func (h *held) add(row *format.XRow) {
+	const maxSlab = 1 << 20
+	size := heldSize(row) // rowSize is more than any header takes
+	if cap(h.slab)-len(h.slab) < size {
+		h.slab = make([]byte, 0, max(size, min(h.size, maxSlab)))
+	}
+	start := len(h.slab)
+	h.slab, _ = format.EncodeXRow(h.slab, *row) // a decoded row always encodes
+	h.rows = append(h.rows, h.slab[start:])
+	h.size += size
+}
+
+func (h *held) decode() []format.XRow {
+	rows := make([]format.XRow, len(h.rows))
+	for i, b := range h.rows {
+		_, _ = format.DecodeXRowInto(&rows[i], b) // and decodes again
+	}
+	return rows
+}
