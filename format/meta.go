@@ -72,8 +72,11 @@ func (m *Meta) Clone() *Meta {
 	return &c
 }
 
-// lines returns the lines that m's fields give, in Tarantool's order.
-func (m *Meta) lines() []MetaLine {
+// lines returns the lines that m gives, in Tarantool's order.
+func (m *Meta) lines() []MetaLine { return append(m.fieldLines(), m.Extra...) }
+
+// fieldLines is lines without m.Extra.
+func (m *Meta) fieldLines() []MetaLine {
 	var lines []MetaLine
 	if m.Version != "" {
 		lines = append(lines, MetaLine{keyVersion, m.Version})
@@ -89,7 +92,7 @@ func (m *Meta) lines() []MetaLine {
 	if m.PrevVClock != nil {
 		lines = append(lines, MetaLine{keyPrevVClock, m.PrevVClock.String()})
 	}
-	return append(lines, m.Extra...)
+	return lines
 }
 
 func (m *Meta) formatVer() string { return cmp.Or(m.FormatVer, FormatVersion) }

@@ -70,43 +70,44 @@ func spell(lines []MetaLine) []string {
 }
 
 // respell returns m's lines in the layout of the header that stored was decoded from.
+// Lines that have no place there come last.
 func (m *Meta) respell(stored *Meta) []string {
-	was, now := stored.lines(), m.lines()
 	_, _, texts := splitMeta(stored.Raw)
 	if stored.Raw == "" {
-		texts = spell(was)
+		texts = spell(stored.lines())
 	}
+	was, now, extra := stored.fieldLines(), m.fieldLines(), m.Extra
 	var out []string
 	for _, text := range texts {
 		line, _ := cutMetaLine(text)
-		before, after := takeLine(&was, line.Key), takeLine(&now, line.Key)
-		switch {
-		case before == nil && after == nil, before != nil && after != nil && before.Value == after.Value:
+		prefix := strings.TrimSuffix(text, line.Value)
+		if field(line.Key) == "" {
+			if len(extra) > 0 && extra[0].Key == line.Key {
+				out, extra = append(out, prefix+extra[0].Value), extra[1:]
+			}
+			continue
+		}
+		switch before, after := takeValue(&was, line.Key), takeValue(&now, line.Key); {
+		case before == after:
 			out = append(out, text)
-		case after != nil:
-			out = append(out, strings.TrimSuffix(text, line.Value)+after.Value)
+		case after != "":
+			out = append(out, prefix+after)
 		}
 	}
 	// What is left of was has no stored line: the nil UUID of a header that names no instance.
 	for _, implied := range was {
 		now = slices.DeleteFunc(now, func(l MetaLine) bool { return l == implied })
 	}
-	return append(out, spell(now)...)
+	return append(out, spell(append(now, extra...))...)
 }
 
-// takeLine removes and returns the first of lines that has the given key, if any.
-func takeLine(lines *[]MetaLine, key string) *MetaLine {
-	i := slices.IndexFunc(*lines, func(l MetaLine) bool {
-		return l.Key == key || field(key) != "" && field(l.Key) == field(key)
-	})
+// takeValue removes the line that sets the same field as key and returns its value, or "" if there is none.
+func takeValue(lines *[]MetaLine, key string) string {
+	i := slices.IndexFunc(*lines, func(l MetaLine) bool { return field(l.Key) == field(key) })
 	if i < 0 {
-		return nil
+		return ""
 	}
-	line := (*lines)[i]
-	if i == 0 {
-		*lines = (*lines)[1:]
-	} else {
-		*lines = slices.Delete(*lines, i, i+1)
-	}
-	return &line
+	value := (*lines)[i].Value
+	*lines = slices.Delete(*lines, i, i+1)
+	return value
 }

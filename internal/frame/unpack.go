@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
@@ -102,7 +103,7 @@ func measure(packed []byte, limit int) (int64, error) {
 		return 0, err
 	}
 	defer d.Close()
-	return io.Copy(io.Discard, io.LimitReader(d, int64(limit)+1))
+	return io.Copy(io.Discard, io.LimitReader(d, min(int64(limit), math.MaxInt64-1)+1))
 }
 
 func badFrame(err error) error { return fmt.Errorf("%w: bad zstd frame: %w", ErrMalformed, err) }

@@ -82,14 +82,14 @@ func KindOf(c byte) Kind { return shapes[c].kind }
 
 // Skip returns the offset just past the value at b[i], whatever its depth.
 func Skip(b []byte, i int) (int, error) {
-	for left := 1; left > 0; left-- {
+	for left := int64(1); left > 0; left-- {
 		if uint(i) >= uint(len(b)) {
 			return 0, ErrShort
 		}
 		s := &shapes[b[i]]
 		if s.size != 0 {
 			i += int(s.size)
-			left += int(s.children)
+			left += int64(s.children)
 			continue
 		}
 		if s.kind == Invalid {
@@ -111,7 +111,7 @@ func Skip(b []byte, i int) (int, error) {
 			return 0, ErrShort
 		}
 		if i = head; s.kind == Array || s.kind == Map {
-			left += int(n)
+			left += int64(n)
 		} else {
 			i += int(n)
 		}
