@@ -42,12 +42,12 @@ type DraftOptions struct {
 // A Draft is a file that appears under its final name whole or not at all.
 type Draft struct {
 	File
-	fs        FS
-	path      string
-	opts      DraftOptions
-	identity  fs.FileInfo
-	closed    bool
-	published bool
+	fs       FS
+	path     string
+	opts     DraftOptions
+	identity fs.FileInfo
+	closed   bool
+	settled  bool // published or removed, so the draft name may be someone else's
 }
 
 // NewDraft creates path+DraftSuffix.
@@ -100,7 +100,14 @@ func (d *Draft) Close() error {
 // After a failure the draft is still there for Discard, and nothing is published, with
 // one exception: a replaced target cannot be brought back if only the last step fails.
 func (d *Draft) Publish() error {
-	err := d.opts.Sync.Sync(d.File)
+	if d.closed {
+		return &fs.PathError{Op: "publish", Path: d.temp(), Err: fs.ErrClosed}
+	}
+	mode := d.opts.Sync
+	if mode == SyncData && d.opts.Like != nil {
+		mode = SyncAll // DataSync need not save the permissions and owner
+	}
+	err := mode.Sync(d.File)
 	if err == nil && d.taken() {
 		err = &fs.PathError{Op: "publish", Path: d.temp(), Err: errors.New("another writer has replaced it")}
 	}
@@ -116,31 +123,31 @@ func (d *Draft) Publish() error {
 	if err := rename(d.temp(), d.path); err != nil {
 		return err
 	}
-	d.published = true
+	d.settled = true
 	if d.opts.Sync == SyncNone {
 		return nil
 	}
 	if err = d.fs.SyncDir(filepath.Dir(d.path)); err != nil && !replacing {
 		undo := d.fs.Rename(d.path, d.temp())
-		d.published = undo != nil
+		d.settled = undo != nil
 		err = errors.Join(err, undo)
 	}
 	return err
 }
 
-// Discard removes the draft. It does nothing once the file is published.
+// Discard removes the draft. It does nothing once the file is published or removed.
 func (d *Draft) Discard() error {
-	if d.published {
+	if d.settled {
 		return nil
 	}
 	taken := d.taken()
 	_ = d.Close() // the contents are being thrown away
-	if taken {
-		return nil
+	if !taken {
+		if err := d.fs.Remove(d.temp()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
-	if err := d.fs.Remove(d.temp()); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
+	d.settled = true
 	return nil
 }
 

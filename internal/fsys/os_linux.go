@@ -27,6 +27,9 @@ func (f osFile) DataSync() error {
 }
 
 func (f osFile) Allocate(offset, size int64) error {
+	if size == 0 {
+		return nil // fallocate refuses it
+	}
 	err := retry(func() error { return unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, offset, size) })
 	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return &fs.PathError{Op: "fallocate", Path: f.Name(), Err: err}

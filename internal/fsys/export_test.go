@@ -1,0 +1,4 @@
+package fsys
+
+// RenameByLink lets the fallback be tested on systems that do not need it.
+var RenameByLink = renameByLink
