@@ -1,0 +1,68 @@
+PKGS      ?= ./...
+TAGS      ?=
+FUZZ      ?= .
+FUZZTIME  ?= 30s
+BENCH     ?= .
+SCALE     ?= 1
+BENCH_DIR ?= .cache/bench-$(SCALE)
+
+PLATFORMS := darwin/arm64 linux/386 linux/amd64 windows/amd64
+
+.PHONY: help test test-race test-integration vet lint cross fuzz bench bench-ratio bench-go bench-cat ci
+
+# Measurements must not overlap.
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
+
+test: ## Run the tests that need only Go (PKGS)
+	go test -tags '$(TAGS)' $(PKGS)
+
+test-race: ## The same under the race detector; TAGS=tarantool adds the integration tests
+	go test -race -tags '$(TAGS)' $(PKGS)
+
+test-integration: ## Run all tests, including those that start tarantool
+	go test -tags tarantool $(PKGS)
+
+vet: ## Run go vet
+	go vet -tags tarantool $(PKGS)
+
+lint: ## Run golangci-lint, installing it if need be
+	bash .ci/golangci-lint run --allow-parallel-runners $(PKGS)
+
+cross: ## Build for each supported platform, without cgo
+	@set -e; for p in $(PLATFORMS); do \
+		echo "build $$p"; CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build ./...; \
+	done
+
+fuzz: ## Run each fuzz target in turn (FUZZTIME, FUZZ, PKGS)
+	@set -e; list=$$(go test -list '^Fuzz' $(PKGS)) || { echo "$$list"; exit 1; }; \
+	targets=$$(echo "$$list" | awk '/^Fuzz/ && /$(FUZZ)/ { names[n++] = $$1 } \
+		/^ok/ { for (i = 0; i < n; i++) print $$2 ":" names[i]; n = 0 }'); \
+	[ -n "$$targets" ] || { echo "no fuzz target matches"; exit 1; }; \
+	for t in $$targets; do \
+		echo "fuzz $$t"; go test -run '^$$' -fuzz "^$${t#*:}\$$" -fuzztime $(FUZZTIME) $${t%:*}; \
+	done
+
+bench: bench-ratio bench-go bench-cat ## Run the three below; needs tarantool (BENCH_DIR, SCALE)
+
+bench-ratio: $(BENCH_DIR)/data.snap ## Time the main jobs against their floors (BENCH)
+	go run ./internal/bench/ratio $(BENCH_DIR) '$(BENCH)'
+
+bench-go: $(BENCH_DIR)/data.snap ## Run the Go benchmarks (BENCH, PKGS)
+	BENCH_DIR=$(abspath $(BENCH_DIR)) go test -tags tarantool -p 1 -run '^$$' -bench '$(BENCH)' -benchmem $(PKGS)
+
+bench-cat: $(BENCH_DIR)/data.snap ## Measure xlog cat's memory, and its speed and Scan's against Tarantool
+	go build -o .cache/xlog ./cmd/xlog
+	go run ./internal/bench/versus .cache/xlog $(BENCH_DIR)
+
+# data.snap arrives last, so an interrupted run is started again.
+$(BENCH_DIR)/data.snap:
+	rm -rf $(BENCH_DIR)/inprogress
+	mkdir -p $(BENCH_DIR)/inprogress
+	tarantool internal/bench/workload.lua $(BENCH_DIR)/inprogress $(SCALE)
+	cd $(BENCH_DIR) && mv inprogress/node inprogress/*.xlog inprogress/data.snap . && rmdir inprogress
+
+ci: ## Run what CI runs, installing the tools that are missing
+	bash .ci/run
