@@ -1,0 +1,72 @@
+package main
+
+import (
+	"io"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+)
+
+const (
+	progressDelay    = time.Second
+	progressInterval = 100 * time.Millisecond
+)
+
+// A progress shows how many bytes of a job are done, once the job has run for progressDelay.
+// A nil progress shows nothing. It belongs to the goroutine that calls [console.notef].
+type progress struct {
+	w     io.Writer
+	label string
+	total int64
+	due   time.Time
+	bar   *progressbar.ProgressBar // nil until it is first due
+	drawn bool
+}
+
+// startProgress returns the progress of a job of total bytes, or of an unknown number if total is not positive.
+// It is nil unless standard error is a terminal. The caller defers erase.
+func (c *console) startProgress(label string, total int64) *progress {
+	if isTerminal(c.stderr) {
+		c.progress = newProgress(c.stderr, label, total)
+	}
+	return c.progress
+}
+
+func newProgress(w io.Writer, label string, total int64) *progress {
+	if total <= 0 {
+		total = -1
+	}
+	return &progress{w: w, label: label, total: total, due: time.Now().Add(progressDelay)}
+}
+
+// set records that done bytes are behind. It reads the clock, so call it for a batch of rows, not for each.
+func (p *progress) set(done int64) {
+	if p == nil || time.Now().Before(p.due) {
+		return
+	}
+	if p.bar == nil {
+		p.bar = progressbar.NewOptions64(p.total,
+			progressbar.OptionSetWriter(p.w),
+			progressbar.OptionSetDescription(p.label),
+			progressbar.OptionShowCount(),
+			progressbar.OptionShowBytes(true),
+			progressbar.OptionUseIECUnits(true),
+			progressbar.OptionSetWidth(20),
+			progressbar.OptionSetSpinnerChangeInterval(0), // no goroutine that draws by itself
+		)
+		p.bar.StartWithoutRender()
+	}
+	if p.total > 0 {
+		done = min(done, p.total-1) // a file may grow, and a full bar would never be drawn again
+	}
+	_ = p.bar.Set64(done) // a job does not fail for want of a progress bar
+	p.drawn, p.due = true, time.Now().Add(progressInterval)
+}
+
+// erase clears the line, until the next set.
+func (p *progress) erase() {
+	if p != nil && p.drawn {
+		_ = p.bar.Clear()
+		p.drawn = false
+	}
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// verbs lists every verb. An error from a verb's RunE means that the job failed, unless it
+// comes from usagef; an error from its flags or Args means wrong usage.
+var verbs = []func(*console) *cobra.Command{
+	newCat,
+}
+
+// version is set by the linker in release builds.
+var version string
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// run runs one command line and returns the exit status.
+func run(ctx context.Context, con *console, args []string) int {
+	root := &cobra.Command{
+		Use:   "xlog",
+		Short: "Work on Tarantool's journal files with no running server",
+		Long: `Work on Tarantool's journal files with no running server.
+
+Data goes to standard output and messages to standard error. The exit status is
+0 when done, 1 if the data is bad or the job failed, and 2 for wrong usage.`,
+		Example:       "  xlog cat 00000000000000000000.xlog",
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(con.stdout)
+	root.SetErr(con.stderr)
+	started := false
+	for _, newVerb := range verbs {
+		verb := newVerb(con)
+		job := verb.RunE
+		verb.RunE = func(cmd *cobra.Command, args []string) error {
+			started = true
+			return job(cmd, args)
+		}
+		root.AddCommand(verb)
+	}
+	if len(args) == 0 {
+		root.SetOut(con.stderr)
+		root.SetArgs([]string{"--help"})
+		_ = root.ExecuteContext(ctx) // the status is the same whether or not the help was written
+		return exitUsage
+	}
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !started && !isClosedPipe(err) {
+		err = usageError{err}
+	}
+	return conclude(ctx, con, cmd.CommandPath(), err)
+}

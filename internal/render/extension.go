@@ -1,0 +1,58 @@
+package render
+
+import (
+	"github.com/xlog/xlog/internal/ext"
+	"github.com/xlog/xlog/internal/mp"
+)
+
+// extension prints the next value, an extension. One that is not understood in full is printed as its bytes.
+// Decimals are strings too, since a parser would round a number.
+func (f *flow) extension(dst []byte, depth int) []byte {
+	typ, payload := f.Ext()
+	switch typ {
+	case ext.TypeDecimal, ext.TypeUUID, ext.TypeDatetime, ext.TypeInterval:
+		if out, err := ext.AppendText(f.quote(dst), typ, payload); err == nil {
+			return f.quote(out)
+		}
+	case ext.TypeError:
+		if frames, err := ext.DecodeError(payload); err == nil && !frames[0].Partial {
+			return f.errorChain(dst, frames, depth+1)
+		}
+	}
+	dst = appendInt(f.wordKey(append(dst, '{'), "$ext"), int64(typ))
+	return append(f.hex(f.wordKey(f.comma(dst), "hex"), payload), '}')
+}
+
+// errorChain prints an error as a map at the given depth, with its causes in a list.
+func (f *flow) errorChain(dst []byte, frames []ext.ErrorFrame, depth int) []byte {
+	dst = f.errorFrame(append(dst, '{'), &frames[0], depth)
+	if causes := frames[1:]; len(causes) > 0 {
+		dst = append(f.wordKey(f.comma(dst), "causes"), '[')
+		for i := range causes {
+			if i > 0 {
+				dst = f.comma(dst)
+			}
+			dst = append(f.errorFrame(append(dst, '{'), &causes[i], depth+2), '}')
+		}
+		dst = append(dst, ']')
+	}
+	return append(dst, '}')
+}
+
+func (f *flow) errorFrame(dst []byte, e *ext.ErrorFrame, depth int) []byte {
+	dst = f.str(f.wordKey(dst, "type"), e.Type)
+	dst = appendUint(f.wordKey(f.comma(dst), "code"), e.Code)
+	dst = f.str(f.wordKey(f.comma(dst), "message"), e.Message)
+	dst = f.str(f.wordKey(f.comma(dst), "file"), e.File)
+	dst = appendUint(f.wordKey(f.comma(dst), "line"), e.Line)
+	if e.Errno != 0 {
+		dst = appendUint(f.wordKey(f.comma(dst), "errno"), e.Errno)
+	}
+	if e.Fields != nil {
+		fields := flow{Scanner: mp.NewScanner(e.Fields), yaml: f.yaml, keyDepth: f.keyDepth}
+		if dst = fields.value(f.wordKey(f.comma(dst), "fields"), depth); fields.Err() != nil {
+			f.Fail(fields.Err())
+		}
+	}
+	return dst
+}
