@@ -44,43 +44,84 @@ func readLines[Line any](tb testing.TB, path string) []Line {
 	}
 }
 
-// UnmarshalJSON reads a value in the encoding of the dumps.
+// UnmarshalJSON reads a value in the encoding of the dumps, which has no spaces.
 func (v *Value) UnmarshalJSON(b []byte) (err error) {
-	switch b[0] {
-	case 'n':
-		*v = Value{Kind: mp.Nil}
-	case 't', 'f':
-		*v = Value{Kind: mp.Bool, Text: string(b)}
-	case '"':
-		*v = Value{Kind: mp.Str}
-		err = json.Unmarshal(b, &v.Text)
-	case '[':
-		*v = Value{Kind: mp.Array}
-		err = json.Unmarshal(b, &v.Items)
-	case '{':
-		var t tagged
-		if err = json.Unmarshal(b, &t); err == nil {
-			*v, err = t.value()
-		}
-	default:
-		if *v = integer(string(b)); strings.ContainsAny(v.Text, ".eE") {
-			err = fmt.Errorf("%s is not an integer", b)
-		}
-	}
+	*v, _, err = parse(b)
 	return err
 }
 
-// tagged holds the values that JSON has no form for.
+// parse reads the value at the start of valid JSON. Package json would
+// scan a value again at each level, which makes the corpus slow to load.
+func parse(b []byte) (v Value, rest []byte, err error) {
+	if pairs, ok := bytes.CutPrefix(b, []byte(`{"$map":`)); ok {
+		if v, rest, err = parse(pairs); err != nil {
+			return v, nil, err
+		}
+		m := Value{Kind: mp.Map}
+		for _, pair := range v.Items {
+			m.Items = append(m.Items, pair.Items...)
+		}
+		return m, rest[1:], nil
+	}
+	switch b[0] {
+	case '[':
+		v.Kind = mp.Array
+		for rest = b[1:]; rest[0] != ']'; rest = bytes.TrimPrefix(rest, []byte(",")) {
+			var item Value
+			if item, rest, err = parse(rest); err != nil {
+				return v, nil, err
+			}
+			v.Items = append(v.Items, item)
+		}
+		return v, rest[1:], nil
+	case '"':
+		v.Kind = mp.Str
+		if text, rest, _ := bytes.Cut(b[1:], []byte(`"`)); bytes.IndexByte(text, '\\') < 0 {
+			v.Text = string(text)
+			return v, rest, nil
+		}
+		rest, err = decodeFirst(b, &v.Text)
+		return v, rest, err
+	case '{':
+		var t tagged
+		if rest, err = decodeFirst(b, &t); err == nil {
+			v, err = t.value()
+		}
+		return v, rest, err
+	}
+	n := bytes.IndexAny(b, ",]")
+	if n < 0 {
+		n = len(b)
+	}
+	switch word := string(b[:n]); {
+	case word == "null":
+		v.Kind = mp.Nil
+	case word == "true" || word == "false":
+		v.Kind, v.Text = mp.Bool, word
+	case strings.Trim(word, "-0123456789") == "":
+		v = integer(word)
+	default:
+		err = fmt.Errorf("%q is not an integer", word)
+	}
+	return v, b[n:], err
+}
+
+func decodeFirst[T any](b []byte, into *T) (rest []byte, err error) {
+	dec := json.NewDecoder(bytes.NewReader(b))
+	err = dec.Decode(into)
+	return b[dec.InputOffset():], err
+}
+
+// tagged holds the scalars that JSON has no form for.
 type tagged struct {
-	F32   *string    `json:"$f32"`
-	F64   *string    `json:"$f64"`
-	Float *string    `json:"$float"`
-	Str   *string    `json:"$str"`
-	Bin   *string    `json:"$bin"`
-	Map   [][2]Value `json:"$map"`
-	Ext   *int8      `json:"$ext"`
-	Text  string     `json:"text"`
-	Hex   string     `json:"hex"`
+	F32   *string `json:"$f32"`
+	F64   *string `json:"$f64"`
+	Float *string `json:"$float"`
+	Str   *string `json:"$str"`
+	Bin   *string `json:"$bin"`
+	Ext   *int8   `json:"$ext"`
+	Text  string  `json:"text"`
+	Hex   string  `json:"hex"`
 }
 
 func (t tagged) value() (Value, error) {
@@ -97,12 +138,6 @@ func (t tagged) value() (Value, error) {
 		return parseHex(Value{Kind: mp.Bin}, *t.Bin)
 	case t.Ext != nil:
 		return parseHex(Value{Kind: mp.Ext, ExtType: *t.Ext, ExtText: t.Text}, t.Hex)
-	case t.Map != nil:
-		v := Value{Kind: mp.Map}
-		for _, pair := range t.Map {
-			v.Items = append(v.Items, pair[:]...)
-		}
-		return v, nil
 	}
 	return Value{}, errors.New("an object with no known tag")
 }
