@@ -93,6 +93,7 @@ linters:
             - "!$test"
             - "!${base-path}/internal/corpus/**"
             - "!${base-path}/internal/fsys/faultfs/**"
+            - "!${base-path}/internal/sample/**"
             - "!${base-path}/**/*test/*.go"
           deny:
             - { pkg: testing, desc: &test for tests only }
@@ -101,6 +102,7 @@ linters:
             - { pkg: pgregory.net/rapid, desc: *test }
             - { pkg: github.com/xlog/xlog/internal/corpus, desc: *test }
             - { pkg: github.com/xlog/xlog/internal/fsys/faultfs, desc: *test }
+            - { pkg: github.com/xlog/xlog/internal/sample, desc: *test }
             - { pkg: github.com/xlog/xlog/internal/tntest, desc: *test }
         notify-only:
           files: ["!$test", "!${base-path}/follow/notify/**", "!${base-path}/cmd/**", "!${base-path}/examples/**"]
