@@ -116,14 +116,14 @@ func (f *framer) admit() event {
 
 // inspect reads the block at the start of the window into it, or returns what is wrong with it.
 func (f *framer) inspect(verify bool) error {
-	switch zeros := len(f.buf) - len(bytes.TrimLeft(f.buf[:min(len(f.buf), frame.HeaderSize)], "\x00")); {
+	switch {
 	case frame.Marker(f.buf) == frame.EOFMarker && len(f.buf) == frame.MarkerSize:
 		return io.EOF
 	case frame.Marker(f.buf) == frame.EOFMarker:
 		return fmt.Errorf("%w: more bytes follow an EOF marker", frame.ErrUnknownMagic)
 	case len(f.buf) == 0:
 		return fmt.Errorf("%w: the file has no EOF marker", frame.ErrTruncated)
-	case zeros == len(f.buf):
+	case leadingZeros(f.buf[:min(len(f.buf), frame.HeaderSize)]) == min(len(f.buf), frame.HeaderSize):
 		return f.describeZeros()
 	}
 	h, err := frame.Parse(f.buf)
@@ -136,9 +136,11 @@ func (f *framer) inspect(verify bool) error {
 	return f.load(h, verify)
 }
 
+func leadingZeros(b []byte) int { return len(b) - len(bytes.TrimLeft(b, "\x00")) }
+
 func (f *framer) describeZeros() error {
 	f.fill(maxRead)
-	n := len(f.buf) - len(bytes.TrimLeft(f.buf, "\x00"))
+	n := leadingZeros(f.buf)
 	switch {
 	case n == len(f.buf) && n < frame.HeaderSize:
 		return fmt.Errorf("%w: the file ends in a tail of %d zeros", frame.ErrTruncated, n)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime/debug"
 
+	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/frame"
 )
 
@@ -66,7 +67,25 @@ func (c *Cursor) guard(f func()) bool {
 }
 
 // lendsMapping reports whether the current rows may point into a mapped file.
-func (c *Cursor) lendsMapping() bool { return c.mapping != nil && c.cur.mode == modeAlias }
+func (c *Cursor) lendsMapping() bool {
+	return c.mapping != nil && c.cur.mode == modeAlias && c.cur.total > len(c.cur.scratch)
+}
+
+func (c *Cursor) probeRow(row *format.XRow) bool {
+	if row.BodyRaw == nil {
+		return c.probe(row.HeaderRaw)
+	}
+	return c.probe(row.BodyRaw)
+}
+
+func (c *Cursor) probeTx() bool {
+	for i := range c.tx {
+		if !c.probeRow(&c.tx[i]) {
+			return false
+		}
+	}
+	return true
+}
 
 // probe touches the end of b before it is lent, so that a file that has
 // shrunk since b was decoded fails the call rather than the caller.

@@ -46,7 +46,7 @@ func (c *Cursor) step(need mode) bool {
 	c.row = &c.rows[c.pos]
 	c.pos++
 	if c.lendsMapping() {
-		return c.probe(c.row.BodyRaw)
+		return c.probeRow(c.row)
 	}
 	c.direct = true
 	return true
@@ -63,7 +63,7 @@ func (c *Cursor) stepInTx(need mode) bool {
 	if need == modeCopy && c.cur.mode < need {
 		c.own(c.queued)
 	}
-	if c.err != nil {
+	if c.err != nil || c.lendsMapping() && !c.probeRow(&c.queued[0]) {
 		return false
 	}
 	c.row, c.queued = &c.queued[0], c.queued[1:]

@@ -55,7 +55,7 @@ func (c *Cursor) nextTx(need mode) bool {
 		if n > 0 && (n == 1 || c.fitsLimit(n)) {
 			c.tx = c.rows[c.pos : c.pos+n : c.pos+n]
 			c.pos += n
-			if c.lendsMapping() && !c.probe(c.tx[n-1].BodyRaw) {
+			if c.lendsMapping() && !c.probeTx() {
 				return false
 			}
 		} else if !c.gather() {

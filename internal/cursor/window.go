@@ -36,21 +36,27 @@ func (w *window) isSlice() bool { return w.file == nil && w.stream == nil }
 // fill reads until buf holds n bytes, and reports whether it does. Memory grows as bytes arrive.
 func (w *window) fill(n int) bool {
 	for len(w.buf) < n && !w.end {
-		w.read(min(n, 2*len(w.buf)))
+		size := cap(w.store)
+		if len(w.buf) == size {
+			size *= 2
+		}
+		w.read(min(n, size))
 	}
 	return len(w.buf) >= n
 }
 
-// read reads once, into a store of at least the given size.
+// read reads once, to bring buf up to size bytes, or to the usual size if that is more.
 func (w *window) read(size int) {
-	size = max(size, w.readSize, minRead, len(w.buf)+1)
+	if size = max(size, w.readSize, minRead); size <= len(w.buf) {
+		return
+	}
 	if cap(w.store) < size {
 		w.store = make([]byte, size)
 	}
-	if w.store = w.store[:cap(w.store)]; cap(w.buf) != cap(w.store) || len(w.buf) == 0 || &w.buf[0] != &w.store[0] {
-		w.buf = w.store[:copy(w.store, w.buf)]
+	if w.store = w.store[:size]; len(w.buf) > 0 && &w.buf[0] != &w.store[0] {
+		copy(w.store, w.buf)
 	}
-	room := w.store[len(w.buf):size]
+	room := w.store[len(w.buf):]
 	n, err := w.readInto(room)
 	w.buf = w.store[:len(w.buf)+n]
 	if n == len(room) {

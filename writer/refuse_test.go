@@ -1,0 +1,138 @@
+package writer_test
+
+import (
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/sample"
+	"github.com/xlog/xlog/reader"
+	"github.com/xlog/xlog/writer"
+)
+
+func TestBadRowIsRefusedAndTheWriterGoesOn(t *testing.T) {
+	for words, spoil := range map[string]func(*format.XRow){
+		"NOP cannot have a body":  func(r *format.XRow) { r.Type = iproto.IPROTO_NOP },
+		"needs a body":            func(r *format.XRow) { r.BodyRaw = nil },
+		"cut short":               func(r *format.XRow) { r.BodyRaw = r.BodyRaw[:len(r.BodyRaw)-1] },
+		"1 bytes follow":          func(r *format.XRow) { r.BodyRaw = append(r.BodyRaw, 0) },
+		"where a map belongs":     func(r *format.XRow) { r.BodyRaw = []byte{0x90} },
+		"space id is missing":     func(r *format.XRow) { r.BodyRaw = []byte{0x81, 0x21, 0x90} },
+		"key is missing":          func(r *format.XRow) { r.Type = iproto.IPROTO_DELETE },
+		"cannot hold rows of":     func(r *format.XRow) { r.Type = iproto.IPROTO_COMMIT },
+		"replica id 32":           func(r *format.XRow) { r.ReplicaID = 32 },
+		"LSN is not above 11":     func(r *format.XRow) { r.LSN = 11 },
+		"row 2:5: its LSN is not": func(r *format.XRow) { r.ReplicaID, r.LSN = 2, 5 },
+	} {
+		t.Run(words, func(t *testing.T) {
+			meta := sample.Meta()
+			meta.VClock = format.VClock{1: 10, 2: 5}
+			w, buf := toBuffer(t, meta)
+			rows := bare(sample.Rows(1, 11, 12)...)
+			spoil(&rows[1])
+			wantError(t, w.WriteTx(rows), writer.ErrInvalid, words)
+			wantError(t, w.WriteBlock(rows), writer.ErrInvalid, words)
+			wantError(t, writer.NewBatchWriter(w, writer.BatchOptions{}).WriteTx(rows), writer.ErrInvalid, words)
+			must(t, w.WriteRow(rows[0]))
+			wantError(t, w.WriteRow(rows[1]), writer.ErrInvalid, words)
+			must(t, w.CommitTx(), w.WriteTx(sample.Rows(1, 12, 12)), w.Close())
+			wantTxs(t, buf.Bytes(), sample.Rows(1, 11, 11), sample.Rows(1, 12, 12))
+		})
+	}
+}
+
+func TestRowsThatAreNotOneTransactionAreRefused(t *testing.T) {
+	confirm := format.XRow{Type: iproto.IPROTO_RAFT_CONFIRM, ReplicaID: 1, LSN: 2, BodyRaw: []byte{0x82, 2, 1, 3, 1}}
+	for words, rows := range map[string][]format.XRow{
+		"not the last row":  sample.Rows(1, 1, 2),
+		"its TSN is 1":      sample.Tx(sample.Rows(1, 1, 3)...)[1:],
+		"rows of replica 1": bare(sample.Row(1, 1), sample.Row(2, 1)),
+		"must stand alone":  bare(sample.Row(1, 1), confirm),
+	} {
+		w, buf := toBuffer(t, sample.Meta())
+		wantError(t, w.WriteTx(rows), writer.ErrInvalid, words)
+		for _, row := range rows {
+			must(t, w.WriteRow(row))
+		}
+		wantError(t, w.CommitTx(), writer.ErrInvalid, words)
+		must(t, w.WriteTx(sample.Rows(1, 1, 1)), w.Close())
+		wantTxs(t, buf.Bytes(), sample.Rows(1, 1, 1))
+	}
+}
+
+func TestBlockMustContinueOpenTransactions(t *testing.T) {
+	tx := sample.Tx(sample.Rows(1, 1, 3)...)
+	w, buf := toBuffer(t, sample.Meta())
+	wantError(t, w.WriteBlock(tx[1:]), writer.ErrInvalid, "lacks its first row")
+	must(t, w.WriteBlock(tx[:1]))
+	wantError(t, w.WriteBlock([]format.XRow{tx[1], sample.Row(1, 4)}), writer.ErrInvalid, "lacks its commit row")
+	wantError(t, w.WriteTx(sample.Rows(1, 4, 4)), writer.ErrInvalid, "lacks its commit row")
+	must(t, w.WriteBlock(tx[1:]), w.Close())
+	wantTxs(t, buf.Bytes(), tx)
+}
+
+func TestOtherWritesWaitForCommitTx(t *testing.T) {
+	w, buf := toBuffer(t, sample.Meta())
+	must(t, w.WriteRow(sample.Row(1, 1)))
+	for _, err := range []error{w.WriteTx(sample.Rows(1, 2, 2)), w.WriteBlock(sample.Rows(1, 2, 2)), w.WriteRawBlock(nil)} {
+		wantError(t, err, writer.ErrInvalid, "CommitTx")
+	}
+	must(t, w.CommitTx(), w.Close())
+	wantTxs(t, buf.Bytes(), sample.Rows(1, 1, 1))
+}
+
+func TestDamagedRawBlockIsRefused(t *testing.T) {
+	block, err := format.EncodeTxBlock(nil, sample.Rows(1, 1, 1), format.Compression{})
+	must(t, err)
+	w, buf := toBuffer(t, sample.Meta())
+	wantError(t, w.WriteRawBlock(block[:len(block)-1]), reader.ErrTruncated, "")
+	wantError(t, w.WriteRawBlock(block[1:]), reader.ErrUnknownMagic, "")
+	wantError(t, w.WriteRawBlock(slices.Concat(block[:len(block)-1], []byte{0})), reader.ErrCorruptCRC, "")
+	wantError(t, w.WriteRawBlock(slices.Concat(block, []byte{0})), writer.ErrInvalid, "follow the block")
+	must(t, w.WriteRawBlock(block), w.Close())
+	wantTxs(t, buf.Bytes(), sample.Rows(1, 1, 1))
+}
+
+func TestBadHeaderOrOptionCreatesNothing(t *testing.T) {
+	dir := t.TempDir()
+	for words, spoil := range map[string]func(*format.Meta){
+		"line break":    func(m *format.Meta) { m.Version = "3.8\nVClock: {1: 5}" },
+		"replica id 32": func(m *format.Meta) { m.VClock[32] = 1 },
+		"file type":     func(m *format.Meta) { m.Filetype = "" },
+		"limit of 1858": func(m *format.Meta) { m.Version = strings.Repeat("v", 1858) },
+	} {
+		meta := sample.Meta()
+		spoil(meta)
+		_, err := writer.Create(filepath.Join(dir, fileName), meta)
+		wantError(t, err, writer.ErrInvalid, words)
+	}
+	for words, opt := range map[string]writer.Option{
+		"line break": writer.Version("a\nb"),
+		"zstd level": writer.WithCompression(format.Compression{Level: 23}),
+		"workers":    writer.WithWorkers(-1),
+		"sync mode":  writer.Sync(9),
+	} {
+		_, err := writer.Create(filepath.Join(dir, fileName), &format.Meta{Filetype: format.FiletypeXLOG}, opt)
+		wantError(t, err, writer.ErrInvalid, words)
+	}
+	_, err := writer.NewWriter(io.Discard, nil)
+	wantError(t, err, writer.ErrInvalid, "nil")
+	wantNames(t, dir)
+}
+
+func TestFormat012HasOnePlainRowToABlock(t *testing.T) {
+	meta := sample.Meta()
+	meta.FormatVer = "0.12"
+	w, buf := toBuffer(t, meta)
+	wantError(t, w.WriteTx(bare(sample.Rows(1, 1, 2)...)), writer.ErrInvalid, "0.12")
+	bw := writer.NewBatchWriter(w, writer.BatchOptions{})
+	must(t, bw.WriteTx(sample.Rows(1, 1, 1)), bw.WriteTx(sample.Rows(1, 2, 2)), bw.Close())
+	if got := rowsPerBlock(t, buf.Bytes()); !slices.Equal(got, []int{1, 1}) {
+		t.Errorf("the blocks have %v rows", got)
+	}
+}
