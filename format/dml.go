@@ -75,9 +75,9 @@ func DecodeDMLBodyInto(b *DMLBody, typ iproto.Type, body []byte, opts ...DecodeO
 	if typ == iproto.IPROTO_UPDATE {
 		b.Ops, b.Tuple = b.Tuple, nil
 	}
-	err := f.Finish()
-	if err == nil {
-		err = b.checkRequired(typ)
+	err := b.checkRequired(typ)
+	if scanErr := f.Finish(); scanErr != nil && !errors.Is(err, errNotData) {
+		err = scanErr
 	}
 	if err == nil && !hasSpace {
 		err = errors.New("the space id is missing")
@@ -87,6 +87,8 @@ func DecodeDMLBodyInto(b *DMLBody, typ iproto.Type, body []byte, opts ...DecodeO
 	}
 	return nil
 }
+
+var errNotData = errors.New("this is not a data row")
 
 func (b *DMLBody) checkRequired(typ iproto.Type) error {
 	var key, tuple, ops, arrow bool
@@ -103,7 +105,7 @@ func (b *DMLBody) checkRequired(typ iproto.Type) error {
 		arrow = true
 	case TypeDeleteRange:
 	default:
-		return errors.New("this is not a data row")
+		return errNotData
 	}
 	switch {
 	case key && b.Key == nil:

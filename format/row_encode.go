@@ -13,7 +13,7 @@ const maxHeaderSize = 1 + 8*10
 // EncodeXRow appends row to dst. The body is copied unchecked; package writer validates rows.
 func EncodeXRow(dst []byte, row XRow) ([]byte, error) {
 	if uint64(row.Type) > math.MaxInt32 || uint64(row.Flags) > math.MaxInt32 || row.LSN < 0 {
-		return dst, fmt.Errorf("type %d, flags %d or LSN %d is out of range", int(row.Type), int(row.Flags), row.LSN)
+		return dst, malformed("row header", fmt.Errorf("type %d, flags %d or LSN %d is out of range", int(row.Type), int(row.Flags), row.LSN))
 	}
 	if len(row.HeaderRaw) == 0 {
 		return append(appendHeader(dst, &row, 0), row.BodyRaw...), nil

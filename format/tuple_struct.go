@@ -19,10 +19,11 @@ import (
 var (
 	uuidType = reflect.TypeFor[uuid.UUID]()
 	timeType = reflect.TypeFor[time.Time]()
+	mapType  = reflect.TypeFor[Map]()
 
 	// listedTypes are the named types that have a case in appendValue.
 	listedTypes = []reflect.Type{
-		uuidType, timeType, reflect.TypeFor[Map](), reflect.TypeFor[Decimal](), reflect.TypeFor[UUID](),
+		uuidType, timeType, mapType, reflect.TypeFor[Decimal](), reflect.TypeFor[UUID](),
 		reflect.TypeFor[Datetime](), reflect.TypeFor[Interval](), reflect.TypeFor[BoxError](), reflect.TypeFor[Extension](),
 	}
 
@@ -42,7 +43,7 @@ func marshalsItself(t reflect.Type) bool {
 
 // appendByLibrary has package msgpack encode v, and checks that the result is one sound value.
 func appendByLibrary(dst []byte, v reflect.Value, depth int) ([]byte, error) {
-	if err := vet(v, 0); err != nil {
+	if err := (vetter{}).vet(v); err != nil {
 		return dst, err
 	}
 	buf := bytes.NewBuffer(dst)
@@ -71,16 +72,25 @@ func isOpaque(t reflect.Type) bool {
 // maxSteps allows for the pointers, interfaces and embedded structs between two levels of nesting.
 const maxSteps = 8 * maxDepth
 
-// vet visits what package msgpack would, and refuses what it would overflow
+// A vetter visits what package msgpack would, and refuses what it would overflow
 // the stack on, panic on, or write in a form that Tarantool reads as another type.
-func vet(v reflect.Value, steps int) error {
-	if steps > maxSteps {
+type vetter struct {
+	steps int
+	inMap bool // a Map hands its contents back to appendValue, so only their depth matters
+}
+
+func (w vetter) vet(v reflect.Value) error {
+	if w.steps++; w.steps > maxSteps {
 		return errTooDeep
 	}
 	if !v.IsValid() {
 		return nil
 	}
 	switch t := v.Type(); {
+	case marshalsItself(t) && !isListed(t):
+		return nil
+	case w.inMap, t == mapType:
+		w.inMap = true
 	case t == timeType:
 		return errors.New("inside a struct, use format.Datetime for a time.Time")
 	case t == uuidType:
@@ -89,33 +99,31 @@ func vet(v reflect.Value, steps int) error {
 			return errors.New("inside a struct, use format.UUID for a uuid.UUID")
 		}
 		return nil
-	case marshalsItself(t) && !isListed(t):
-		return nil
 	case t.Kind() == reflect.Uintptr:
 		return errors.New("inside a struct, use uint64 for a uintptr")
 	}
-	return vetParts(v, steps+1)
+	return w.vetParts(v)
 }
 
-func vetParts(v reflect.Value, steps int) (err error) {
+func (w vetter) vetParts(v reflect.Value) (err error) {
 	switch v.Kind() {
 	case reflect.Pointer, reflect.Interface:
-		err = vet(v.Elem(), steps)
+		err = w.vet(v.Elem())
 	case reflect.Slice, reflect.Array:
 		for i := 0; err == nil && i < v.Len() && !holdsBytes(v); i++ {
-			err = vet(v.Index(i), steps)
+			err = w.vet(v.Index(i))
 		}
 	case reflect.Map:
 		for pairs := v.MapRange(); err == nil && pairs.Next(); {
-			if err = vet(pairs.Key(), steps); err == nil {
-				err = vet(pairs.Value(), steps)
+			if err = w.vet(pairs.Key()); err == nil {
+				err = w.vet(pairs.Value())
 			}
 		}
 	case reflect.Struct:
 		for i := 0; err == nil && i < v.NumField(); i++ {
 			f := v.Type().Field(i)
 			if name, _, _ := strings.Cut(f.Tag.Get("msgpack"), ","); name != "-" && (f.IsExported() || f.Anonymous) {
-				err = vet(v.Field(i), steps)
+				err = w.vet(v.Field(i))
 			}
 		}
 	default:

@@ -97,8 +97,28 @@ func Unpack(dst, packed []byte, limit int) ([]byte, error) {
 }
 
 // measure counts what a frame unpacks to, up to just past limit, without keeping it.
+// A streaming decoder allocates the whole window that a frame claims, so the frame
+// is given a small one, which grows only after the output has filled it.
 func measure(packed []byte, limit int) (int64, error) {
-	d, err := zstd.NewReader(bytes.NewReader(packed), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+	var h zstd.Header
+	blocks, err := h.DecodeAndStrip(packed)
+	if err != nil {
+		return 0, err
+	}
+	for window := packWindow; ; window *= 4 {
+		header, err := (&zstd.Header{WindowSize: uint64(window), HasCheckSum: h.HasCheckSum}).AppendTo(nil)
+		if err != nil {
+			return 0, err
+		}
+		n, err := count(io.MultiReader(bytes.NewReader(header), bytes.NewReader(blocks)), limit)
+		if err == nil || n < int64(window-zstdBlockMax) || window >= maxWindow {
+			return n, err
+		}
+	}
+}
+
+func count(packed io.Reader, limit int) (int64, error) {
+	d, err := zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	if err != nil {
 		return 0, err
 	}
