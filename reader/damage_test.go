@@ -40,8 +40,8 @@ func TestFileCutAtEachOffset(t *testing.T) {
 		for _, s := range []source{sources[size%3], inMemory[0], inMemory[1]} {
 			rows, err := readRows(s.mustOpen(t, sealed[:size]))
 			wantRows(t, rows, want)
-			if pos := wantError(t, err, reader.ErrTruncated, f.Offsets[whole], ""); pos.Last.LSN != int64(len(want)) {
-				t.Fatalf("cut at %d: the last good row is %v, want LSN %d", size, pos.Last, len(want))
+			if last := wantError(t, err, reader.ErrTruncated, f.Offsets[whole], ""); last.LSN != int64(len(want)) {
+				t.Fatalf("cut at %d: the last good row is %v, want LSN %d", size, last, len(want))
 			}
 
 			r := s.mustOpen(t, sealed[:size], reader.IgnoreMissingEOF())

@@ -170,15 +170,15 @@ func wantNoError(t *testing.T, err error) {
 	}
 }
 
-// wantError checks the kind of err, its place, and that its text has the given words.
-func wantError(t *testing.T, err, kind error, offset int, words string) *format.PosError {
+// wantError checks the kind of err, its place, and that its text has the given words. It returns the last good row.
+func wantError(t *testing.T, err, kind error, offset int, words string) format.Position {
 	t.Helper()
 	var pos *format.PosError
 	if !errors.Is(err, kind) || !errors.As(err, &pos) || pos.Offset != int64(offset) ||
 		filepath.Base(pos.File) != fileName || !strings.Contains(err.Error(), words) {
 		t.Fatalf("got %v\nwant %q in %s at offset %d, saying %q", err, kind, fileName, offset, words)
 	}
-	return pos
+	return pos.Last
 }
 
 // bigFile returns enough plain and compressed blocks for many batches, and their transactions.

@@ -179,7 +179,7 @@ func TestRawBlocksAreTheStoredBytes(t *testing.T) {
 			t.Fatalf("block %d: %x, %v", i, block, err)
 		}
 	}
-	if _, err := r.NextBlockRaw(); err != io.EOF { //nolint:errorlint // it must be bare
+	if _, err := r.NextBlockRaw(); err != io.EOF {
 		t.Errorf("got %v at the end, want io.EOF", err)
 	}
 }
@@ -261,8 +261,8 @@ func TestRowErrorSaysWhereTheRowIs(t *testing.T) {
 	for r.Scan() && r.Row().LSN < 4 {
 		r.Recycle()
 	}
-	if pos := wantError(t, r.RowError(io.ErrNoProgress), io.ErrNoProgress, f.Offsets[1], "row 1:4: "); pos.Last.LSN != 3 {
-		t.Errorf("the last good row is %v, want 1:3", pos.Last)
+	if last := wantError(t, r.RowError(io.ErrNoProgress), io.ErrNoProgress, f.Offsets[1], "row 1:4: "); last.LSN != 3 {
+		t.Errorf("the last good row is %v, want 1:3", last)
 	}
 }
 

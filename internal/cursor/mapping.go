@@ -46,7 +46,7 @@ func guard(f func()) (err error) {
 
 func catchFault(previous bool, err *error) {
 	debug.SetPanicOnFault(previous)
-	switch r := recover().(type) { //nolint:revive // this function is the deferred one
+	switch r := recover().(type) {
 	case nil:
 	case interface{ Addr() uintptr }:
 		*err = errShrank

@@ -111,11 +111,11 @@ func (w *window) take(n int, spare []byte) (taken, own []byte) {
 	case w.isSlice():
 		return taken, spare
 	case n < len(w.buf):
-		own = append(spare[:0], taken...)
-		return own, own
+		spare = append(spare[:0], taken...)
+		return spare, spare
 	}
-	own, w.store = w.store, append(spare[:0], w.buf...)
-	w.buf = w.store
+	spare = append(spare[:0], w.buf...)
+	own, w.store, w.buf = w.store, spare, spare
 	return taken, own
 }
 
