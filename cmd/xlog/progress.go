@@ -15,11 +15,9 @@ const (
 // A progress shows how many bytes of a job are done, once the job has run for progressDelay.
 // A nil progress shows nothing. It belongs to the goroutine that calls [console.notef].
 type progress struct {
-	w     io.Writer
-	label string
 	total int64
 	due   time.Time
-	bar   *progressbar.ProgressBar // nil until it is first due
+	bar   *progressbar.ProgressBar
 	drawn bool
 }
 
@@ -36,25 +34,23 @@ func newProgress(w io.Writer, label string, total int64) *progress {
 	if total <= 0 {
 		total = -1
 	}
-	return &progress{w: w, label: label, total: total, due: time.Now().Add(progressDelay)}
+	bar := progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(w),
+		progressbar.OptionSetDescription(label),
+		progressbar.OptionShowCount(),
+		progressbar.OptionShowBytes(true),
+		progressbar.OptionUseIECUnits(true),
+		progressbar.OptionSetWidth(20),
+		progressbar.OptionSetSpinnerChangeInterval(0), // no goroutine that draws by itself
+	)
+	bar.StartWithoutRender()
+	return &progress{bar: bar, total: total, due: time.Now().Add(progressDelay)}
 }
 
 // set records that done bytes are behind. It reads the clock, so call it for a batch of rows, not for each.
 func (p *progress) set(done int64) {
 	if p == nil || time.Now().Before(p.due) {
 		return
-	}
-	if p.bar == nil {
-		p.bar = progressbar.NewOptions64(p.total,
-			progressbar.OptionSetWriter(p.w),
-			progressbar.OptionSetDescription(p.label),
-			progressbar.OptionShowCount(),
-			progressbar.OptionShowBytes(true),
-			progressbar.OptionUseIECUnits(true),
-			progressbar.OptionSetWidth(20),
-			progressbar.OptionSetSpinnerChangeInterval(0), // no goroutine that draws by itself
-		)
-		p.bar.StartWithoutRender()
 	}
 	if p.total > 0 {
 		done = min(done, p.total-1) // a file may grow, and a full bar would never be drawn again

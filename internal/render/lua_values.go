@@ -23,12 +23,14 @@ const (
 
 // luaTupleOf is a Lua function from MessagePack to a tuple, which every request takes in place of a table.
 // It uses the module API, which unlike msgpack.object_from_raw is in all versions.
+// The tuple t lives only until the next one is made, so nothing may come between it and its copy.
 const luaTupleOf = `(function(s) local ffi = require('ffi') ` +
 	`if not pcall(function() return ffi.C.xlog_tuple end) then ffi.cdef([[` +
 	`void *xlog_format(void) asm("box_tuple_format_default"); ` +
 	`void *xlog_tuple(void *, const char *, const char *) asm("box_tuple_new");]]) end ` +
+	`local ref = ffi.typeof(box.tuple.new()) ` +
 	`local t = ffi.C.xlog_tuple(ffi.C.xlog_format(), s, ffi.cast('const char *', s) + #s) ` +
-	`if t == nil then box.error() end return box.tuple.new(ffi.cast(ffi.typeof(box.tuple.new()), t)) end)`
+	`if t == nil then box.error() end return box.tuple.new(ffi.cast(ref, t)) end)`
 
 // luaValues prints Lua expressions that Tarantool encodes as the values that they were printed from.
 type luaValues struct {
