@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -90,7 +91,12 @@ func TestYAMLEndsOnlyFilesThatPrintedRows(t *testing.T) {
 	}
 }
 
-func TestCorpusMatchesTarantoolsDumps(t *testing.T) { checkDumps(t, corpus.Files(t)) }
+func TestCorpusMatchesTarantoolsDumps(t *testing.T) {
+	checkDumps(t, slices.DeleteFunc(corpus.Files(t), func(f corpus.Entry) bool {
+		// The other snapshots hold the same system rows, and tuples that the logs have.
+		return strings.HasSuffix(f.Name, ".snap") && !strings.Contains(f.Name, "/synchro/")
+	}))
+}
 
 func TestLegacyFilesMatchTarantoolsDumps(t *testing.T) { checkDumps(t, corpus.LegacyFiles(t)) }
 
