@@ -1,7 +1,11 @@
 package format
 
 import (
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/xlog/xlog/internal/frame"
 )
@@ -35,3 +39,25 @@ func (e *PosError) Error() string {
 }
 
 func (e *PosError) Unwrap() error { return e.Err }
+
+// ErrBrokenChain reports a file that does not continue the one before it.
+var ErrBrokenChain = errors.New("broken chain")
+
+// A GapError reports rows that a chain of files lacks: those after From, up to
+// and including To. They belong before File. It matches [ErrBrokenChain].
+type GapError struct {
+	File     string
+	From, To VClock
+}
+
+func (e *GapError) Error() string {
+	var ranges []string
+	for _, id := range slices.Sorted(maps.Keys(e.To)) {
+		if e.To[id] > e.From[id] {
+			ranges = append(ranges, fmt.Sprintf("%v to %v", Position{id, e.From[id] + 1}, Position{id, e.To[id]}))
+		}
+	}
+	return fmt.Sprintf("%s: %v: rows %s are missing before this file", e.File, ErrBrokenChain, strings.Join(ranges, " and "))
+}
+
+func (e *GapError) Unwrap() error { return ErrBrokenChain }

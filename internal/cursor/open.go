@@ -27,6 +27,10 @@ type Config struct {
 	Growing bool
 }
 
+// InChain is the reader option for a file of a chain whose links are checked:
+// a torn tail is normal, and nothing is skipped, since nobody would hear of it.
+func InChain(cfg *Config) { cfg.IgnoreMissingEOF, cfg.SkipCorrupt = true, false }
+
 // FromBytes reads a file that is in memory.
 func FromBytes(b []byte, cfg Config) (*Cursor, error) {
 	cfg.Name = cmp.Or(cfg.Name, "<bytes>")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/internal/rowinfo"
 	"github.com/xlog/xlog/internal/txn"
 )
 
@@ -75,14 +76,14 @@ func (r *rules) checkBody(row *format.XRow) error {
 	switch {
 	case r.filetype == format.FiletypeVYLOG:
 		_, err = format.DecodeVyLogBody(body)
-	case isData(typ) && r.filetype == format.FiletypeRUN:
+	case rowinfo.IsData(typ) && r.filetype == format.FiletypeRUN:
 		_, err = format.DecodeVyStmtBody(body)
-	case isData(typ):
+	case rowinfo.IsData(typ):
 		var dml format.DMLBody
 		err = format.DecodeDMLBodyInto(&dml, typ, body)
 	case typ == iproto.IPROTO_RAFT:
 		_, err = format.DecodeRaftBody(body)
-	case isSynchro(typ):
+	case rowinfo.IsSynchro(typ):
 		_, err = format.DecodeSynchroBody(body)
 	case typ == iproto.VY_RUN_ROW_INDEX:
 		_, err = format.DecodeVyRowIndexBody(body)
@@ -98,27 +99,17 @@ func (r *rules) checkBody(row *format.XRow) error {
 	return err
 }
 
-func isData(t iproto.Type) bool {
-	return t >= iproto.IPROTO_INSERT && t <= iproto.IPROTO_DELETE || t == iproto.IPROTO_UPSERT ||
-		t == iproto.IPROTO_INSERT_ARROW || t == format.TypeDeleteRange
-}
-
-func isSynchro(t iproto.Type) bool {
-	return t == iproto.IPROTO_RAFT_PROMOTE || t == iproto.IPROTO_RAFT_DEMOTE ||
-		t == iproto.IPROTO_RAFT_CONFIRM || t == iproto.IPROTO_RAFT_ROLLBACK
-}
-
 func (r *rules) allows(t iproto.Type) bool {
 	switch r.filetype {
 	case format.FiletypeXLOG:
 		// Types from 19 to 63 are left open for what a newer Tarantool may log.
-		return isData(t) || t == iproto.IPROTO_NOP || t > format.TypeDeleteRange && t < iproto.IPROTO_PING
+		return rowinfo.IsData(t) || t == iproto.IPROTO_NOP || t > format.TypeDeleteRange && t < iproto.IPROTO_PING
 	case format.FiletypeSNAP:
-		return t == iproto.IPROTO_INSERT || t == iproto.IPROTO_RAFT || isSynchro(t)
+		return t == iproto.IPROTO_INSERT || t == iproto.IPROTO_RAFT || rowinfo.IsSynchro(t)
 	case format.FiletypeVYLOG:
 		return t == iproto.IPROTO_INSERT
 	case format.FiletypeRUN:
-		return isData(t) || t == iproto.VY_RUN_ROW_INDEX
+		return rowinfo.IsData(t) || t == iproto.VY_RUN_ROW_INDEX
 	}
 	return t == iproto.VY_INDEX_RUN_INFO || t == iproto.VY_INDEX_PAGE_INFO
 }
@@ -150,7 +141,7 @@ func (m *member) stamp(row *format.XRow, last, alone bool) error {
 		return errors.New("it has the commit flag, but is not the last row")
 	case row.ReplicaID != 0 && m.owner != 0 && row.ReplicaID != m.owner:
 		return fmt.Errorf("the transaction already has rows of replica %d", m.owner)
-	case !alone && (row.Type == iproto.IPROTO_RAFT || isSynchro(row.Type)):
+	case !alone && (row.Type == iproto.IPROTO_RAFT || rowinfo.IsSynchro(row.Type)):
 		return fmt.Errorf("a row of type %s must stand alone", format.TypeName(row.Type))
 	}
 	m.owner, row.TSN = max(m.owner, row.ReplicaID), m.tsn
