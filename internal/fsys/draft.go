@@ -35,6 +35,7 @@ func (m SyncMode) Sync(f File) error {
 // DraftOptions configures NewDraft. The zero value is durable and replaces nothing.
 type DraftOptions struct {
 	Overwrite bool // replace the target, and a draft of it that was left behind
+	KeepDraft bool // under Overwrite, refuse such a draft all the same
 	Sync      SyncMode
 	Like      fs.FileInfo // if set, the file gets its permissions and owner
 }
@@ -53,12 +54,14 @@ type Draft struct {
 // NewDraft creates path+DraftSuffix.
 func NewDraft(disk FS, path string, opts DraftOptions) (*Draft, error) {
 	d := &Draft{fs: disk, path: path, opts: opts}
-	if opts.Overwrite {
+	if !opts.Overwrite {
+		if _, err := os.Lstat(path); err == nil {
+			return nil, &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
+		}
+	} else if !opts.KeepDraft {
 		if err := disk.Remove(d.temp()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-	} else if _, err := os.Lstat(path); err == nil {
-		return nil, &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
 	}
 	perm := fs.FileMode(0o644)
 	if opts.Like != nil {

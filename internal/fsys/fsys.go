@@ -30,6 +30,8 @@ type FS interface {
 	// Lock takes the exclusive lock that Tarantool holds on its xlog directory,
 	// or fails with ErrLocked. Closing the result releases it.
 	Lock(dir string) (io.Closer, error)
+	// LockShared is a lock that conflicts with Lock and not with itself.
+	LockShared(dir string) (io.Closer, error)
 }
 
 // A File is open for writing. Its contents are durable only after Sync or DataSync.

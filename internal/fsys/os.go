@@ -46,6 +46,9 @@ func (OS) SyncDir(name string) error { return syncDir(name) }
 // Lock implements FS.
 func (OS) Lock(dir string) (io.Closer, error) { return lockDir(dir) }
 
+// LockShared implements FS.
+func (OS) LockShared(dir string) (io.Closer, error) { return shareDir(dir) }
+
 func (f osFile) CopyFrom(src io.ReadSeeker, from, to int64) (int64, error) {
 	if _, err := src.Seek(from, io.SeekStart); err != nil {
 		return 0, err

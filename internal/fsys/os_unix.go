@@ -29,12 +29,16 @@ func syncDir(name string) error {
 	return errors.Join(d.Sync(), d.Close())
 }
 
-func lockDir(dir string) (io.Closer, error) {
+func lockDir(dir string) (io.Closer, error) { return flock(dir, unix.LOCK_EX) }
+
+func shareDir(dir string) (io.Closer, error) { return flock(dir, unix.LOCK_SH) }
+
+func flock(dir string, how int) (io.Closer, error) {
 	d, err := os.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	err = retry(func() error { return unix.Flock(int(d.Fd()), unix.LOCK_EX|unix.LOCK_NB) })
+	err = retry(func() error { return unix.Flock(int(d.Fd()), how|unix.LOCK_NB) })
 	if err == nil {
 		return dirLock{d}, nil
 	}

@@ -133,9 +133,14 @@ func (d *FS) SyncDir(path string) error {
 }
 
 // Lock implements fsys.FS with the real lock. Releasing it is not an operation, and is never made to fail.
-func (d *FS) Lock(dir string) (held io.Closer, err error) {
+func (d *FS) Lock(dir string) (io.Closer, error) { return d.lock(host.Lock, dir) }
+
+// LockShared implements fsys.FS as Lock does, and is of the same Kind.
+func (d *FS) LockShared(dir string) (io.Closer, error) { return d.lock(host.LockShared, dir) }
+
+func (d *FS) lock(take func(string) (io.Closer, error), dir string) (held io.Closer, err error) {
 	err = d.do(Op{Kind: Lock, Path: dir}, func() error {
-		inner, err := host.Lock(dir)
+		inner, err := take(dir)
 		if err == nil {
 			d.handles[inner] = true
 			held = lock{d, inner}

@@ -1,0 +1,9 @@
+package tools
+
+import "github.com/xlog/xlog/internal/fsys"
+
+// OnDisk makes RewriteMeta write through disk.
+func OnDisk(disk fsys.FS) Option { return func(c *config) { c.disk = disk } }
+
+// PatchUUID is ReplaceInstanceUUIDInPlace through a given disk.
+var PatchUUID = patchUUID
