@@ -1,8 +1,6 @@
 package format
 
 import (
-	"unsafe"
-
 	"github.com/xlog/xlog/internal/frame"
 )
 
@@ -60,57 +58,9 @@ func DecodeTxBlock(b []byte) ([]XRow, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	rows, err := DecodeXRows(nil, payload, frame.DefaultLimit)
+	rows, err := frame.DecodeRows(nil, payload, frame.DefaultLimit, DecodeXRowInto)
 	if err != nil {
 		return nil, 0, err
 	}
 	return rows, int(h.Len()), nil
-}
-
-// DecodeXRows appends the rows of a block's unpacked payload to rows. They point into
-// payload. It fails, appending none, if payload and rows together would take over limit bytes.
-func DecodeXRows(rows []XRow, payload []byte, limit int) ([]XRow, error) {
-	first := len(rows)
-	room := (limit - len(payload)) / int(unsafe.Sizeof(XRow{}))
-	for len(payload) > 0 {
-		n := len(rows)
-		if n-first >= room {
-			return rows[:first], frame.TooLarge("the block with its decoded rows", limit)
-		}
-		if n == cap(rows) {
-			var err error
-			if rows, err = growRows(rows, payload, room-(n-first), limit); err != nil {
-				return rows[:first], err
-			}
-		}
-		rows = rows[:n+1]
-		size, err := DecodeXRowInto(&rows[n], payload)
-		if err != nil {
-			return rows[:first], err
-		}
-		payload = payload[size:]
-	}
-	return rows, nil
-}
-
-// growRows makes room for more rows. Where there are many it counts those
-// left in payload first, so that it allocates once, or not at all past the limit.
-func growRows(rows []XRow, payload []byte, room, limit int) ([]XRow, error) {
-	const many = 1 << 14
-	more := max(len(rows)/2, 4)
-	if len(rows) >= many {
-		var row XRow
-		for more = 0; len(payload) > 0 && more <= room; more++ {
-			size, err := DecodeXRowInto(&row, payload)
-			if err != nil {
-				return rows, err
-			}
-			payload = payload[size:]
-		}
-		if more > room {
-			return rows, frame.TooLarge("the block with its decoded rows", limit)
-		}
-		more = max(more, min(len(rows)/2, many))
-	}
-	return append(make([]XRow, 0, len(rows)+more), rows...), nil
 }

@@ -88,18 +88,18 @@ func TestRowStructsCountTowardsTheLimit(t *testing.T) {
 		payload := bytes.Repeat(mptest.Hex("81000c"), count)
 		need := len(payload) + count*int(unsafe.Sizeof(XRow{}))
 		kept := []XRow{{LSN: 7}}
-		if rows, err := DecodeXRows(kept, payload, need); len(rows) != 1+count || rows[0].LSN != 7 || err != nil {
+		if rows, err := frame.DecodeRows(kept, payload, need, DecodeXRowInto); len(rows) != 1+count || rows[0].LSN != 7 || err != nil {
 			t.Errorf("%d rows at the limit: got %d, %v", count, len(rows)-1, err)
 		}
-		if rows, err := DecodeXRows(kept, payload, need-1); !reflect.DeepEqual(rows, kept) || !errors.Is(err, frame.ErrTooLarge) {
+		if rows, err := frame.DecodeRows(kept, payload, need-1, DecodeXRowInto); !reflect.DeepEqual(rows, kept) || !errors.Is(err, frame.ErrTooLarge) {
 			t.Errorf("%d rows past the limit: got %d, %v", count, len(rows)-1, err)
 		}
 	}
 }
 
-func TestDecodeXRowsIntoEnoughRoomDoesNotAllocate(t *testing.T) {
+func TestDecodingRowsIntoEnoughRoomDoesNotAllocate(t *testing.T) {
 	payload, rows := bytes.Repeat(mptest.Hex("810002"+sampleBody), 100), make([]XRow, 0, 100)
-	if allocs := testing.AllocsPerRun(5, func() { rows, _ = DecodeXRows(rows[:0], payload, frame.DefaultLimit) }); allocs != 0 || len(rows) != 100 {
+	if allocs := testing.AllocsPerRun(5, func() { rows, _ = frame.DecodeRows(rows[:0], payload, frame.DefaultLimit, DecodeXRowInto) }); allocs != 0 || len(rows) != 100 {
 		t.Errorf("%d rows in %v allocations", len(rows), allocs)
 	}
 }

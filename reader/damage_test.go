@@ -205,3 +205,33 @@ func TestMappedFileThatShrinksGivesAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestMappedFileThatLosesItsLastBytesLendsNoZeros(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("files are not mapped here")
+	}
+	f := oneRowPerBlock(t, sample.Rows(1, 1, 20)...)
+	path := sample.Save(t, fileName, f.Sealed())
+	r, err := reader.OpenMmap(path, reader.WithAliasBodies())
+	wantNoError(t, err)
+	r.Scan()
+	wantNoError(t, os.Truncate(path, int64(f.Offsets[1])))
+	if r.Scan() || !errors.Is(r.Err(), reader.ErrTruncated) {
+		t.Errorf("got row %+v and %v", r.Row(), r.Err())
+	}
+	wantNoError(t, r.Close())
+}
+
+func TestLengthOverTheLimitBeforeGoodBlocksIsCorruption(t *testing.T) {
+	f, _ := smallFile(t)
+	for _, s := range []source{sources[0], sources[2]} {
+		_, err := readRows(s.mustOpen(t, withLength(t, f.Bytes, f.Offsets[1], 1<<30+90), reader.IgnoreMissingEOF()))
+		wantError(t, err, reader.ErrCorruptCRC, f.Offsets[1], "goes on at offset")
+	}
+}
+
+func TestLongHoleIsNotCalledTheEnd(t *testing.T) {
+	f, _ := smallFile(t)
+	_, err := readRows(sources[0].mustOpen(t, slices.Concat(f.Bytes, make([]byte, 1<<20), f.Bytes[f.Offsets[0]:])))
+	wantError(t, err, reader.ErrUnknownMagic, len(f.Bytes), "hole")
+}

@@ -30,8 +30,7 @@ var (
 
 // A Loss is what [SkipCorruptTx] passed over between two deliveries.
 type Loss struct {
-	// The damaged bytes are from Start up to End. Where no bytes are damaged
-	// and a transaction was dropped, these are the blocks that held its rows.
+	// The bytes from Start up to End hold the damage, and the rows of any transaction that was dropped.
 	Start, End int64
 	// Before and After are the rows delivered on either side. They are zero
 	// where there is none, or none yet, or where blocks were read raw.
@@ -52,8 +51,8 @@ func (l Loss) String() string {
 	return fmt.Sprintf("%s: %v", where, l.Err)
 }
 
-// Losses returns what [SkipCorruptTx] has passed over so far, in file order. The
-// last entry may still grow until the next delivery. The slice must not be changed.
+// Losses returns what [SkipCorruptTx] has passed over so far. The newest
+// entries may still grow until the next delivery. The slice must not be changed.
 func (r *Reader) Losses() []Loss {
 	losses := r.cursor().Losses()
 	// The conversion compiles only while the two structs are the same.

@@ -54,6 +54,7 @@ func OpenMmap(path string, opts ...Option) (*Reader, error) {
 
 // NewReader reads a file from r, which it does not close. It calls r only during calls
 // on the Reader, and delivers the rows that have arrived before it waits for more.
+// Since it cannot look ahead, a damaged length makes it buffer what follows, up to the limit.
 func NewReader(r io.Reader, opts ...Option) (*Reader, error) {
 	c, err := cursor.FromStream(r, configure("", opts))
 	return (*Reader)(c), err

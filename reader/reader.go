@@ -103,6 +103,7 @@ func (r *Reader) NextBlockRaw() ([]byte, error) {
 
 // Offset returns the start of the first block that has not been delivered in full, or of
 // the EOF marker. [OpenAt] that offset misses nothing, and repeats the delivered part of that block.
+// When reading by transaction, it is never a block that starts inside one.
 func (r *Reader) Offset() int64 { return r.cursor().Offset() }
 
 // SawEOFMarker reports whether reading has ended at the marker of a closed file.
@@ -111,9 +112,11 @@ func (r *Reader) SawEOFMarker() bool { return r.cursor().Sealed() }
 // Leftover returns the length of the torn block that reading has ended at, or 0.
 func (r *Reader) Leftover() int64 { return r.cursor().Leftover() }
 
-// RowError turns the caller's own error about the row just read, such as
-// a body that does not decode, into a [*format.PosError] that says where the row is.
-func (r *Reader) RowError(err error) error { return r.cursor().RowError(err) }
+// RowError turns the caller's own error about a row, such as a body that does not decode, into a
+// [*format.PosError]. The row must be the one just read, or one of the transaction just read.
+func (r *Reader) RowError(row format.XRow, err error) error {
+	return r.cursor().RowError(row.Position(), err)
+}
 
 // Close releases the file. Later reads fail with fs.ErrClosed, and a second Close does nothing.
 func (r *Reader) Close() error { return r.cursor().Close() }

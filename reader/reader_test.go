@@ -261,7 +261,7 @@ func TestRowErrorSaysWhereTheRowIs(t *testing.T) {
 	for r.Scan() && r.Row().LSN < 4 {
 		r.Recycle()
 	}
-	if last := wantError(t, r.RowError(io.ErrNoProgress), io.ErrNoProgress, f.Offsets[1], "row 1:4: "); last.LSN != 3 {
+	if last := wantError(t, r.RowError(r.Row(), io.ErrNoProgress), io.ErrNoProgress, f.Offsets[1], "row 1:4: "); last.LSN != 3 {
 		t.Errorf("the last good row is %v, want 1:3", last)
 	}
 }
@@ -296,6 +296,28 @@ func TestMissingFileIsNamed(t *testing.T) {
 	for _, open := range []func(string, ...reader.Option) (*reader.Reader, error){reader.Open, reader.OpenMmap} {
 		if _, err := open(path); !errors.Is(err, os.ErrNotExist) || !strings.Contains(fmt.Sprint(err), path) {
 			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestRowErrorInATransactionGivesItsStart(t *testing.T) {
+	f := oneRowPerBlock(t, append(sample.Rows(1, 1, 1), sample.Tx(sample.Rows(1, 2, 4)...)...)...)
+	r := fromBytes(t, f.Sealed())
+	r.Scan()
+	tx, err := r.NextTx()
+	wantNoError(t, err)
+	if last := wantError(t, r.RowError(tx.Rows[1], io.ErrNoProgress), io.ErrNoProgress, f.Offsets[1], "row 1:3: "); last.LSN != 1 {
+		t.Errorf("the last good row is %v, want 1:1", last)
+	}
+}
+
+func TestReaderDoesNotLookAtRowsThatItGaveAway(t *testing.T) {
+	f, _ := smallFile(t)
+	for tx, err := range fromBytes(t, f.Bytes).Txs() {
+		if err == nil {
+			clear(tx.Rows)
+		} else if last := wantError(t, err, reader.ErrTruncated, len(f.Bytes), ""); last.LSN != 8 {
+			t.Errorf("the last good row is %v, want 1:8", last)
 		}
 	}
 }

@@ -101,7 +101,7 @@ func TestSkippingDeliversNoHalfTransaction(t *testing.T) {
 			rows, err := ways[way](r)
 			wantNoError(t, err)
 			wantRows(t, rows, []format.XRow{sample.Row(1, 1), sample.Row(1, 5)})
-			wantOneLoss(t, r, f.Offsets[block], f.Offsets[block+1], 1, 5)
+			wantOneLoss(t, r, f.Offsets[1], f.Offsets[4], 1, 5)
 		}
 	}
 }
@@ -156,4 +156,27 @@ func TestSkippingReportsDamageAtTheEnd(t *testing.T) {
 	}
 	_, err := readRows(fromBytes(t, f.Bytes[:len(f.Bytes)-3], reader.SkipCorruptTx()))
 	wantError(t, err, reader.ErrTruncated, f.Offsets[4], "")
+}
+
+func TestEveryDroppedRowLiesInAReportedLoss(t *testing.T) {
+	open, local := sample.Tx(sample.Rows(2, 5, 7)...), sample.Rows(0, 1, 7)
+	rows := slices.Concat(open[:1], sample.Rows(1, 1, 3), open[1:2], sample.Rows(1, 4, 4), open[2:], local)
+	f := oneRowPerBlock(t, rows...)
+	for damaged := range rows {
+		r := fromBytes(t, flipped(f.Sealed(), f.Offsets[damaged]+25), reader.SkipCorruptTx())
+		got, err := readRows(r)
+		wantNoError(t, err)
+		for i, row := range rows {
+			delivered := slices.ContainsFunc(got, func(g format.XRow) bool { return g.Position() == row.Position() })
+			reported := slices.ContainsFunc(r.Losses(), func(l reader.Loss) bool {
+				return l.Start <= int64(f.Offsets[i]) && int64(f.Offsets[i]) < l.End
+			})
+			if !delivered && (!reported || row.ReplicaID != 2 && i != damaged) {
+				t.Errorf("block %d damaged: row %v is gone, and the losses are %v", damaged, row.Position(), r.Losses())
+			}
+		}
+		if r.Offset() != int64(len(f.Bytes)) {
+			t.Errorf("block %d damaged: Offset is %d at the end", damaged, r.Offset())
+		}
+	}
 }

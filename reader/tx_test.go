@@ -113,3 +113,18 @@ func TestOffsetStaysBeforeAnOpenTransaction(t *testing.T) {
 	wantNoError(t, err)
 	wantRows(t, rows, open)
 }
+
+func TestResumingAfterAnyTransactionMissesNone(t *testing.T) {
+	a, b, c := sample.Tx(sample.Rows(2, 1, 3)...), sample.Tx(sample.Rows(3, 1, 2)...), sample.Tx(sample.Rows(1, 1, 2)...)
+	f := oneRowPerBlock(t, b[0], a[0], b[1], a[1], a[2], c[0]).Block(c[1], sample.Row(1, 3)).Block(sample.Row(1, 4))
+	path, want := sample.Save(t, fileName, f.Sealed()), [][]format.XRow{b, a, c, sample.Rows(1, 3, 3), sample.Rows(1, 4, 4)}
+	r := fromBytes(t, f.Sealed())
+	for _, from := range []int{0, 2, 2, 4, 5} {
+		r.ScanTx()
+		resumed, err := reader.OpenAt(path, r.Offset())
+		wantNoError(t, err)
+		got, err := readTxs(resumed)
+		wantNoError(t, errors.Join(err, resumed.Close()))
+		wantTxs(t, got, want[from:])
+	}
+}

@@ -30,6 +30,7 @@ func (w *Writer) sink() *sink.Sink { return (*sink.Sink)(w) }
 // exists it fails with fs.ErrExist, unless [Overwrite] is given. Writes are buffered.
 //
 // An xlog, snapshot or vylog whose VClock is nil gets an empty one, since Tarantool needs the line.
+// To boot from the file, it also needs its own InstanceUUID there, and the vclock's signature as the name.
 func Create(path string, meta *format.Meta, opts ...Option) (*Writer, error) {
 	s, err := sink.Create(path, meta, configure(opts))
 	return (*Writer)(s), err
@@ -50,7 +51,7 @@ func NewWriter(w io.Writer, meta *format.Meta, opts ...Option) (*Writer, error) 
 func (w *Writer) WriteTx(rows []format.XRow) error { return w.sink().WriteTx(rows, sink.OneTx) }
 
 // WriteRow adds a row to the transaction that [Writer.CommitTx] will write.
-// Until then the other write calls are refused.
+// Until then the other write calls are refused. A refused row is not added, and the rows before it stay.
 func (w *Writer) WriteRow(row format.XRow) error { return w.sink().WriteRow(row) }
 
 // CommitTx is [Writer.WriteTx] of the rows from WriteRow. If it is refused, they are dropped.

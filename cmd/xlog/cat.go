@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/txn"
 	"github.com/xlog/xlog/reader"
 )
 
@@ -137,6 +138,13 @@ func (c *cat) file(ctx context.Context, in input) error {
 	return nil
 }
 
+// warn notes a transaction that lacks rows. Those that it has are intact, and are printed.
+func (c *cat) warn(name string, incomplete error) {
+	if c.out.flush() == nil {
+		c.con.notef("%s: %v; Tarantool would refuse this log", name, incomplete)
+	}
+}
+
 // errEnough says that the rest of a file holds none of the chosen rows.
 var errEnough = errors.New("past the last chosen row")
 
@@ -144,6 +152,7 @@ var errEnough = errors.New("past the last chosen row")
 func (c *cat) rows(ctx context.Context, r *reader.Reader, name string) error {
 	c.row = format.XRow{}
 	reported := 0
+	var open txn.Set[struct{}]
 	for n := 1; c.out.err == nil; n++ {
 		more := r.Scan()
 		for losses := r.Losses(); reported < len(losses); reported++ {
@@ -152,11 +161,18 @@ func (c *cat) rows(ctx context.Context, r *reader.Reader, name string) error {
 			}
 		}
 		if !more {
+			if r.Err() == nil && len(open) > 0 {
+				c.warn(name, open[0].Unfinished())
+			}
 			return r.Err()
 		}
-		if c.row = r.Row(); c.selection.keeps(&c.row) {
+		c.row = r.Row()
+		if err := open.Check(&c.row); err != nil {
+			c.warn(name, err)
+		}
+		if c.selection.keeps(&c.row) {
 			if err := c.out.print(&c.row); err != nil {
-				if err = c.fault(r.RowError(err)); err != nil {
+				if err = c.fault(r.RowError(c.row, err)); err != nil {
 					return err
 				}
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/corpus"
 	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/internal/sample"
 	"github.com/xlog/xlog/writer"
 )
 
@@ -32,6 +33,7 @@ func TestMain(m *testing.M) {
 //	truncate FILE N           keep N bytes, or drop -N
 //	flip FILE OFFSET          invert a byte; a negative offset counts from the end
 //	replace FILE OLD NEW      replace the first OLD; both are Go string literals without the quotes
+//	mktx FILE                 write an xlog that ends inside a transaction
 //	mklog FILE DEPTH...       write an xlog with one block and row for each tuple depth
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
@@ -54,6 +56,10 @@ func TestScripts(t *testing.T) {
 			"replace": editFile(func(ts *testscript.TestScript, b []byte, args []string) []byte {
 				return bytes.Replace(b, unquote(ts, args[0]), unquote(ts, args[1]), 1)
 			}),
+			"mktx": func(ts *testscript.TestScript, _ bool, args []string) {
+				half := sample.NewFile(t, sample.Meta()).Block(sample.Tx(sample.Rows(1, 1, 2)...)[0])
+				ts.Check(os.WriteFile(ts.MkAbs(args[0]), half.Sealed(), 0o600))
+			},
 			"mklog": func(ts *testscript.TestScript, _ bool, args []string) {
 				var depths []int
 				for _, arg := range args[1:] {

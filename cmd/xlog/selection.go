@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xlog/xlog/format"
-	"github.com/xlog/xlog/internal/render"
+	"github.com/xlog/xlog/internal/rowinfo"
 )
 
 // firstUserSpace is the lowest id of a space that is not a system space.
@@ -43,7 +43,7 @@ func (s *selection) keeps(row *format.XRow) bool {
 	if s.spaces == nil && s.showSystem {
 		return true
 	}
-	space, ok := render.SpaceID(row)
+	space, ok := rowinfo.SpaceID(row)
 	if s.spaces != nil {
 		return ok && s.spaces.has(space)
 	}

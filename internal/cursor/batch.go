@@ -136,7 +136,7 @@ func (b *batch) parse() {
 			payload = arena[len(arena)-len(payload):]
 		}
 		var err error
-		if rows, err = format.DecodeXRows(rows, payload, b.limit); err == nil {
+		if rows, err = frame.DecodeRows(rows, payload, b.limit, format.DecodeXRowInto); err == nil {
 			err = checkReplicaIDs(rows[prev.rowEnd:])
 		}
 		if err != nil {

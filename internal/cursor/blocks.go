@@ -1,12 +1,14 @@
 package cursor
 
 import (
-	"errors"
+	"fmt"
+	"io/fs"
+	"sort"
 
 	"github.com/xlog/xlog/format"
 )
 
-var errInsideBlock = errors.New("a stored block was asked for while rows of the last one are unread")
+var errInsideBlock = fmt.Errorf("%w: a stored block was asked for while rows of the last one are unread", fs.ErrInvalid)
 
 // AtBoundary reports whether all that was read has been delivered, up to the end of a block.
 func (c *Cursor) AtBoundary() bool {
@@ -27,7 +29,7 @@ func (c *Cursor) NextStored(limit int) (stored []byte, blocks int, err error) {
 	}
 	blocks = min(limit, c.end-c.block)
 	stored = c.storedBlocks(blocks)
-	if c.mapping != nil && !c.probe(stored) {
+	if c.mapping != nil && !c.probe() {
 		return nil, 0, c.err
 	}
 	c.skipBlocks(blocks)
@@ -46,6 +48,36 @@ func (c *Cursor) PeekBlock() (stored []byte, rows []format.XRow, err error) {
 // SkipBlock passes the block that PeekBlock returned.
 func (c *Cursor) SkipBlock() { c.skipBlocks(1) }
 
+// Record starts to keep a copy of the blocks that are read from here on. The cursor must be AtBoundary.
+func (c *Cursor) Record() { c.tape = &tape{from: c.Offset(), losses: len(c.losses.all)} }
+
+// A tape is a copy of consecutive blocks.
+type tape struct {
+	from   int64 // where the next block to copy starts
+	stored []byte
+	blocks int
+	losses int // before the first block
+}
+
+// Recorded ends the recording, and returns its blocks. It reports false if they do not hold
+// exactly what was delivered, since something was skipped or the cursor is not AtBoundary.
+func (c *Cursor) Recorded() (stored []byte, blocks int, ok bool) {
+	if ok = c.err == nil && c.AtBoundary() && len(c.losses.all) == c.tape.losses; ok && c.cur != nil {
+		ok = c.record(c.currentBlock())
+	}
+	t := c.tape
+	c.tape = nil
+	return t.stored, t.blocks, ok
+}
+
+// record adds the current batch's blocks before end to the tape.
+func (c *Cursor) record(end int) bool {
+	b, t := c.cur, c.tape
+	first := sort.Search(end, func(i int) bool { return b.offsetOf(i) >= t.from })
+	t.from, t.blocks = b.offsetOf(end), t.blocks+end-first
+	return c.Guard(func() { t.stored = append(t.stored, b.stored[b.before(first).end:b.before(end).end]...) })
+}
+
 func (c *Cursor) storedBlocks(n int) []byte {
 	first := c.currentBlock()
 	end := c.cur.blocks[first+n-1].end
@@ -58,6 +90,6 @@ func (c *Cursor) skipBlocks(n int) {
 		first, c.pos = c.rows[c.pos].Position(), c.cur.blocks[c.block-1].rowEnd
 	}
 	if c.cfg.SkipCorrupt {
-		c.delivered(first, c.lastRow())
+		c.losses.delivered(first, c.lastRow())
 	}
 }

@@ -21,6 +21,8 @@ type Cursor struct {
 	// rows is cur's rows up to the end of the current segment: a run of readable blocks.
 	rows []format.XRow
 	pos  int // the next of rows
+	// Rows before given may be the caller's, and are not looked at again.
+	given int
 	// direct lets Scan step through rows with no further thought.
 	direct bool
 	row    *format.XRow
@@ -33,6 +35,8 @@ type Cursor struct {
 
 	cfg      Config
 	meta     *format.Meta
+	filetype format.Filetype
+	start    format.VClock
 	pipe     pipeline
 	lendMode mode
 	mapping  *mapping
@@ -40,23 +44,31 @@ type Cursor struct {
 
 	open     txn.Set[held]
 	heldSize int
-	queued   []format.XRow // the rest of a transaction that is being delivered row by row
-	txOffset int64         // where that transaction starts
+	queued   []format.XRow   // the rest of a transaction that is being delivered row by row
+	byTx     bool            // the last delivery was of a transaction, or of a row from one
+	txOffset int64           // the first block of that transaction
+	beforeTx format.Position // the row before it
+	boundary int64           // the last block that did not start inside a transaction
 	txSlab   []Tx
+	tape     *tape
 
-	last          format.Position // the last row before the segment
-	offset        int64           // where the segment starts, or reading stopped
-	leftover      int64
-	sealed        bool
-	losses        []Loss
-	lossOpen      bool            // nothing has been delivered since the last loss
-	lastDelivered format.Position // tracked only while skipping
+	last     format.Position // the last row before the batch, or before given
+	offset   int64           // where the segment starts, or reading stopped
+	leftover int64
+	sealed   bool
+	losses   lossLog
 }
 
 var noRow format.XRow
 
 // Meta returns the header.
 func (c *Cursor) Meta() *format.Meta { return c.meta }
+
+// Filetype returns the type in the header, whatever the caller has done to Meta.
+func (c *Cursor) Filetype() format.Filetype { return c.filetype }
+
+// Start returns the VClock in the header, likewise.
+func (c *Cursor) Start() format.VClock { return c.start }
 
 // Name returns the file's name in errors.
 func (c *Cursor) Name() string { return c.cfg.Name }
@@ -76,18 +88,15 @@ func (c *Cursor) Err() error {
 }
 
 // Offset returns the start of the first block that has not been delivered in full.
+// When reading by transaction, that block does not start inside one.
 func (c *Cursor) Offset() int64 {
-	offset := c.offset
-	if c.cur != nil {
-		offset = c.cur.offsetOf(c.currentBlock())
+	switch {
+	case c.byTx && !c.AtBoundary():
+		return c.boundary
+	case c.cur != nil:
+		return c.cur.offsetOf(c.currentBlock())
 	}
-	if len(c.queued) > 0 {
-		offset = min(offset, c.txOffset)
-	}
-	if len(c.open) > 0 {
-		offset = min(offset, c.open[0].Data.start)
-	}
-	return offset
+	return c.offset
 }
 
 // currentBlock returns the index of the first block that has something left to deliver.
@@ -156,21 +165,23 @@ func (c *Cursor) redecode(need mode) {
 
 // leave gives the current batch back; the next starts at the given offset.
 func (c *Cursor) leave(next int64) {
-	if c.err != nil {
+	if c.err != nil || c.tape != nil && !c.record(len(c.cur.blocks)) {
 		return
 	}
 	c.last, c.offset = c.lastRow(), next
 	c.pipe.retire(c.cur, !c.cfg.AliasBodies)
-	c.cur, c.rows, c.pos, c.row, c.tx = nil, nil, 0, &noRow, nil
+	c.cur, c.rows, c.pos, c.given, c.row, c.tx = nil, nil, 0, 0, &noRow, nil
 	if c.mapping != nil {
 		c.mapping.releaseBefore(next)
 	}
 }
 
 // lastRow returns the position of the last row that has been passed.
-func (c *Cursor) lastRow() format.Position {
-	if c.pos > 0 && c.pos <= len(c.rows) {
-		return c.rows[c.pos-1].Position()
+func (c *Cursor) lastRow() format.Position { return c.rowBefore(c.pos) }
+
+func (c *Cursor) rowBefore(i int) format.Position {
+	if i > c.given && i <= len(c.rows) {
+		return format.Position{ReplicaID: c.rows[i-1].ReplicaID, LSN: c.rows[i-1].LSN}
 	}
 	return c.last
 }
@@ -212,21 +223,17 @@ func (c *Cursor) fail(offset int64, cause error) {
 
 func (c *Cursor) stop(offset int64, err error) {
 	c.last, c.offset, c.err = c.lastRow(), offset, err
-	c.cur, c.rows, c.pos, c.row, c.tx, c.queued = nil, nil, 0, &noRow, nil, nil
+	c.cur, c.rows, c.pos, c.given, c.row, c.tx, c.queued = nil, nil, 0, 0, &noRow, nil, nil
 	c.pipe.cancel()
 }
 
-// RowError places cause at the row that was delivered last.
-func (c *Cursor) RowError(cause error) error {
-	e := &format.PosError{File: c.cfg.Name, Offset: c.offset, Last: c.last, Err: cause}
-	if i := c.pos - 1 - len(c.queued); i >= 0 && i < len(c.rows) {
-		e.Offset = c.cur.offsetOf(c.cur.blockOf(i))
-		if i > 0 {
-			e.Last = c.rows[i-1].Position()
-		}
-	}
-	if c.row != &noRow {
-		e.Err = fmt.Errorf("row %v: %w", c.row.Position(), cause)
+// RowError places cause at a row of the last delivery: at its block, or its transaction's first.
+func (c *Cursor) RowError(row format.Position, cause error) error {
+	e := &format.PosError{File: c.cfg.Name, Offset: c.offset, Last: c.last, Err: fmt.Errorf("row %v: %w", row, cause)}
+	if c.byTx {
+		e.Offset, e.Last = c.txOffset, c.beforeTx
+	} else if c.pos > 0 && c.pos <= len(c.rows) {
+		e.Offset, e.Last = c.cur.offsetOf(c.cur.blockOf(c.pos-1)), c.rowBefore(c.pos-1)
 	}
 	return e
 }

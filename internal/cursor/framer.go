@@ -98,18 +98,25 @@ func (f *framer) admit() event {
 		return event{err: io.EOF}
 	case len(f.buf) < frame.HeaderSize && errors.Is(cause, frame.ErrTruncated):
 		return event{err: cause, end: start + int64(len(f.buf)), torn: true}
-	case !f.skip && !errors.Is(cause, frame.ErrTruncated):
+	}
+	// Intact blocks after it show that a length which seems torn, or too large, is damaged.
+	short := errors.Is(cause, frame.ErrTruncated)
+	long := errors.Is(cause, frame.ErrTooLarge) && f.stream == nil && f.suspect().end == 0
+	if !f.skip && !short && !long {
 		return event{err: cause}
 	}
 	found, err := f.resync()
 	switch {
 	case err != nil:
 		return event{err: err}
-	case errors.Is(cause, frame.ErrTruncated) && !found:
+	case short && !found:
 		return event{err: cause, end: f.off, torn: true}
-	case errors.Is(cause, frame.ErrTruncated):
+	case short:
 		cause = fmt.Errorf("%w: its length points past the end of the file, yet the file goes on at offset %d",
 			frame.ErrCorruptCRC, f.off)
+	case long && found:
+		cause = fmt.Errorf("%w: its length is over the limit of %s, yet the file goes on at offset %d",
+			frame.ErrCorruptCRC, frame.FormatSize(f.limit), f.off)
 	}
 	return event{err: cause, end: f.off, skipped: f.skip}
 }
@@ -144,6 +151,8 @@ func (f *framer) describeZeros() error {
 	switch {
 	case n == len(f.buf) && n < frame.HeaderSize:
 		return fmt.Errorf("%w: the file ends in a tail of %d zeros", frame.ErrTruncated, n)
+	case n == len(f.buf) && !f.end:
+		return fmt.Errorf("%w: found at least %d zeros, which are a hole or a tail of zeros", frame.ErrUnknownMagic, n)
 	case n == len(f.buf):
 		return fmt.Errorf("%w: found a tail of zeros, as a power loss leaves where data never reached the disk", frame.ErrUnknownMagic)
 	}

@@ -10,27 +10,35 @@ type Loss struct {
 }
 
 // Losses returns what has been skipped so far.
-func (c *Cursor) Losses() []Loss { return c.losses }
+func (c *Cursor) Losses() []Loss { return c.losses.all }
 
 // loseBytes records bytes that cannot be read. Open transactions may have had rows in them.
 func (c *Cursor) loseBytes(start, end int64, cause error) {
-	c.loseTx(start, end, cause)
-	c.losses[len(c.losses)-1].End = end
+	c.losses.add(start, end, c.losses.last, cause)
 	c.dropOpen()
 }
 
-// loseTx records a loss, unless it continues the last one.
-func (c *Cursor) loseTx(start, end int64, cause error) {
-	if !c.lossOpen {
-		c.losses = append(c.losses, Loss{Start: start, End: end, Before: c.lastDelivered, Err: cause})
+type lossLog struct {
+	all     []Loss
+	settled int             // how many have had a delivery after them
+	last    format.Position // the last row delivered
+}
+
+// add records a loss that began after the row before. Losses between the same two deliveries are one.
+func (l *lossLog) add(start, end int64, before format.Position, cause error) {
+	for i := l.settled; i < len(l.all); i++ {
+		if loss := &l.all[i]; loss.Before == before {
+			loss.Start, loss.End = min(loss.Start, start), max(loss.End, end)
+			return
+		}
 	}
-	c.lossOpen = true
+	l.all = append(l.all, Loss{Start: start, End: end, Before: before, Err: cause})
 }
 
 // delivered notes rows that reached the caller, for the losses before and after them.
-func (c *Cursor) delivered(first, last format.Position) {
-	if c.lossOpen {
-		c.losses[len(c.losses)-1].After = first
+func (l *lossLog) delivered(first, last format.Position) {
+	for ; l.settled < len(l.all); l.settled++ {
+		l.all[l.settled].After = first
 	}
-	c.lossOpen, c.lastDelivered = false, last
+	l.last = last
 }

@@ -1,12 +1,12 @@
 package cursor
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
 
-	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/frame"
 )
 
@@ -20,6 +20,14 @@ type mapping struct {
 	file     *os.File
 	data     []byte
 	released int64
+	// witness is the last byte that is not zero. If the file shrinks it faults, or reads as zero.
+	witness   *byte
+	witnessed byte
+}
+
+func (m *mapping) chooseWitness() {
+	m.witness = &m.data[max(len(bytes.TrimRight(m.data, "\x00"))-1, 0)]
+	m.witnessed = *m.witness
 }
 
 func (m *mapping) Close() error { return errors.Join(unmap(m.data), m.file.Close()) }
@@ -55,8 +63,8 @@ func catchFault(previous bool, err *error) {
 	}
 }
 
-// guard runs f, which reads rows or blocks that c has lent, and stops c if they have vanished.
-func (c *Cursor) guard(f func()) bool {
+// Guard runs f, which reads rows or blocks that c has lent, and stops c if they have vanished.
+func (c *Cursor) Guard(f func()) bool {
 	if c.mapping == nil {
 		f()
 	} else if err := guard(f); err != nil {
@@ -71,30 +79,11 @@ func (c *Cursor) lendsMapping() bool {
 	return c.mapping != nil && c.cur.mode == modeAlias && c.cur.total > len(c.cur.scratch)
 }
 
-func (c *Cursor) probeRow(row *format.XRow) bool {
-	if row.BodyRaw == nil {
-		return c.probe(row.HeaderRaw)
-	}
-	return c.probe(row.BodyRaw)
-}
-
-func (c *Cursor) probeTx() bool {
-	for i := range c.tx {
-		if !c.probeRow(&c.tx[i]) {
-			return false
-		}
-	}
-	return true
-}
-
-// probe touches the end of b before it is lent, so that a file that has
-// shrunk since b was decoded fails the call rather than the caller.
-func (c *Cursor) probe(b []byte) bool {
-	if len(b) == 0 {
-		return true
-	}
-	if _, err := touch(&b[len(b)-1]); err != nil {
-		c.fail(c.Offset(), err)
+// probe is called before mapped bytes are lent, so that a file that has
+// shrunk since they were verified fails the call rather than the caller.
+func (c *Cursor) probe() bool {
+	if b, err := touch(c.mapping.witness); err != nil || b != c.mapping.witnessed {
+		c.fail(c.Offset(), errShrank)
 		return false
 	}
 	return true

@@ -102,7 +102,11 @@ func start(c *Cursor, w window) (*Cursor, error) {
 	}
 	c.lendMode = max(c.lendMode, modeAlias)
 	var err error
-	if !c.guard(func() { c.meta, err = readMeta(&c.pipe.window) }) {
+	if !c.Guard(func() {
+		if c.meta, err = readMeta(&c.pipe.window); err == nil && c.mapping != nil {
+			c.mapping.chooseWitness()
+		}
+	}) {
 		err = errShrank
 	}
 	if err == nil && c.meta.FormatVer != format.FormatVersion && !c.cfg.AcceptV012 {
@@ -111,6 +115,7 @@ func start(c *Cursor, w window) (*Cursor, error) {
 	if err != nil {
 		return nil, c.refuse(0, err)
 	}
+	c.filetype, c.start = c.meta.Filetype, c.meta.VClock.Clone()
 	c.offset, c.pipe.first = c.pipe.off, c.pipe.off
 	return c, nil
 }

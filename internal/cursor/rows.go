@@ -43,10 +43,10 @@ func (c *Cursor) step(need mode) bool {
 	if !c.ready(need) {
 		return false
 	}
-	c.row = &c.rows[c.pos]
+	c.row, c.byTx = &c.rows[c.pos], false
 	c.pos++
 	if c.lendsMapping() {
-		return c.probeRow(c.row)
+		return c.probe()
 	}
 	c.direct = true
 	return true
@@ -54,16 +54,15 @@ func (c *Cursor) step(need mode) bool {
 
 func (c *Cursor) stepInTx(need mode) bool {
 	if len(c.queued) == 0 {
-		start := c.Offset()
 		if !c.nextTx(need) {
 			return false
 		}
-		c.queued, c.txOffset = c.tx, start
+		c.queued = c.tx
 	}
 	if need == modeCopy && c.cur.mode < need {
 		c.own(c.queued)
 	}
-	if c.err != nil || c.lendsMapping() && !c.probeRow(&c.queued[0]) {
+	if c.err != nil || c.lendsMapping() && !c.probe() {
 		return false
 	}
 	c.row, c.queued = &c.queued[0], c.queued[1:]
@@ -78,7 +77,7 @@ func (c *Cursor) ready(need mode) bool {
 // own gives the first of rows memory of its own.
 func (c *Cursor) own(rows []format.XRow) {
 	var h held
-	if c.guard(func() { h.add(&rows[0]) }) {
+	if c.Guard(func() { h.add(&rows[0]) }) {
 		rows[0] = h.decode()[0]
 	}
 }

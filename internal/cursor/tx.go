@@ -2,6 +2,7 @@ package cursor
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/xlog/xlog/format"
@@ -31,7 +32,7 @@ func (c *Cursor) NextTx() (*Tx, error) {
 	if !c.nextTx(modeCopy) {
 		return nil, c.err
 	}
-	c.cur.kept = true
+	c.cur.kept, c.last, c.given = true, c.lastRow(), c.pos
 	if len(c.txSlab) == 0 {
 		c.txSlab = make([]Tx, min(txSlabLen, len(c.rows)-c.pos+1))
 	}
@@ -48,21 +49,28 @@ func (c *Cursor) nextTx(need mode) bool {
 		c.fail(c.txOffset, fmt.Errorf("%w: some of its rows were read one by one", txn.ErrIncomplete))
 	}
 	for c.ready(need) {
+		block := c.currentBlock()
+		c.txOffset, c.beforeTx = c.cur.offsetOf(block), c.lastRow()
 		n := 0
 		if len(c.open) == 0 {
-			n = txn.Whole(c.rows[c.pos:])
+			if n = txn.Whole(c.rows[c.pos:]); !c.byTx || c.pos == c.cur.before(block).rowEnd {
+				c.boundary = c.txOffset
+			}
 		}
+		c.byTx, c.direct = true, false
 		if n > 0 && (n == 1 || c.fitsLimit(n)) {
 			c.tx = c.rows[c.pos : c.pos+n : c.pos+n]
 			c.pos += n
-			if c.lendsMapping() && !c.probeTx() {
+			if c.lendsMapping() && !c.probe() {
 				return false
 			}
 		} else if !c.gather() {
 			continue
 		}
 		if c.cfg.SkipCorrupt {
-			c.delivered(c.tx[0].Position(), c.tx[len(c.tx)-1].Position())
+			c.losses.delivered(c.tx[0].Position(), c.tx[len(c.tx)-1].Position())
+			// What may be left of a dropped transaction now lacks its head, and is dropped for that.
+			c.open = slices.DeleteFunc(c.open, func(tx *txn.Open[held]) bool { return tx.Data.dropped })
 		}
 		return true
 	}
@@ -86,7 +94,6 @@ func heldSize(row *format.XRow) int { return rowSize + len(row.BodyRaw) + len(ro
 
 // gather adds the next row to its open transaction, and reports whether that set tx.
 func (c *Cursor) gather() bool {
-	c.direct = false
 	block, row := c.currentBlock(), &c.rows[c.pos]
 	tx, abandoned := c.open.Add(row)
 	if abandoned != nil {
@@ -96,7 +103,7 @@ func (c *Cursor) gather() bool {
 	}
 	h := &tx.Data
 	if h.end == 0 {
-		h.start = c.cur.offsetOf(block)
+		h.start, h.before, h.since = c.txOffset, c.beforeTx, c.losses.last
 	}
 	h.end = c.cur.offsetOf(block + 1)
 	if !h.dropped && heldSize(row) > c.pipe.limit-c.heldSize {
@@ -105,18 +112,19 @@ func (c *Cursor) gather() bool {
 	if !h.dropped && txn.Ends(row) && tx.Headless() != nil {
 		c.drop(tx, tx.Headless())
 	}
-	if c.err != nil || !h.dropped && !c.guard(func() { h.add(row) }) {
+	if c.err != nil || !h.dropped && !c.Guard(func() { h.add(row) }) {
 		return false
 	}
 	c.pos++
 	if h.dropped {
+		c.losses.add(c.txOffset, h.end, c.losses.last, tx.Unfinished())
 		return false
 	}
 	if c.heldSize += heldSize(row); !txn.Ends(row) {
 		return false
 	}
 	c.heldSize -= h.size
-	c.tx = h.decode()
+	c.tx, c.txOffset, c.beforeTx = h.decode(), h.start, h.before
 	return true
 }
 
@@ -127,9 +135,9 @@ func (c *Cursor) drop(tx *txn.Open[held], cause error) {
 		return
 	}
 	c.heldSize -= h.size
-	*h = held{start: h.start, end: h.end, dropped: true}
+	h.rows, h.slab, h.size, h.dropped = nil, nil, 0, true
 	if c.cfg.SkipCorrupt {
-		c.loseTx(h.start, h.end, cause)
+		c.losses.add(h.start, h.end, h.since, cause)
 	} else if c.err == nil {
 		c.fail(h.start, cause)
 	}
@@ -147,8 +155,10 @@ func (c *Cursor) dropOpen() {
 type held struct {
 	rows       [][]byte
 	slab       []byte
-	size       int   // counted against the limit
-	start, end int64 // its blocks so far
+	size       int             // counted against the limit
+	start, end int64           // its blocks so far
+	before     format.Position // the row before its first
+	since      format.Position // the last row delivered when it began
 	dropped    bool
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/internal/rowinfo"
 )
 
 // NewLua returns a Printer of one Lua statement a line, which repeats the row's request in Tarantool.
@@ -41,7 +42,7 @@ func (l *lua) AppendRow(dst []byte, row *format.XRow) ([]byte, error) {
 	case iproto.IPROTO_NOP:
 		return dst, nil
 	default:
-		if _, ok := SpaceID(row); ok {
+		if _, ok := rowinfo.SpaceID(row); ok {
 			return dst, fmt.Errorf("a row of type %s has no Lua form", format.TypeName(row.Type))
 		}
 		return dst, nil

@@ -1,6 +1,8 @@
 package sink
 
 import (
+	"cmp"
+
 	"github.com/xlog/xlog/internal/frame"
 	"github.com/xlog/xlog/internal/ordered"
 )
@@ -22,14 +24,44 @@ func reusable(b []byte) []byte {
 type job struct {
 	policy  frame.Policy
 	payload []byte
+	budget  int // the length that the block should not exceed, or 0
 	stored  []byte
 	err     error
 }
 
+// Levels at which the encoder tries harder than at the one before.
+var harderLevels = []int{frame.DefaultLevel, 7, 11}
+
 func (j *job) Run() {
-	if len(j.payload) > 0 {
-		j.stored, j.err = j.policy.Append(j.stored, j.payload)
+	if len(j.payload) == 0 {
+		return
 	}
+	j.stored, j.err = j.policy.Append(j.stored, j.payload)
+	for _, level := range harderLevels {
+		if j.err != nil || j.budget == 0 || len(j.stored) <= j.budget {
+			return
+		}
+		if level > cmp.Or(j.policy.Level, frame.DefaultLevel) || !j.policy.Packs(len(j.payload)) {
+			j.stored, j.err = frame.Policy{Level: level, Threshold: 1}.Append(j.stored[:0], j.payload)
+		}
+	}
+}
+
+// Budget lets the open block take n more bytes. A block that has a budget and exceeds it
+// is compressed harder, unless compression is off. It is how a copy stays within its source's size.
+func (s *Sink) Budget(n int) {
+	if !s.policy.Disabled {
+		s.budget += n
+	}
+}
+
+// Blocks returns how many blocks have ended.
+func (s *Sink) Blocks() int64 { return s.blocks }
+
+// EndBlock ends the open block, if it has rows.
+func (s *Sink) EndBlock() error {
+	s.endBlock()
+	return s.err
 }
 
 // endBlock hands the open block, if it has rows, on to be framed and written.
@@ -37,14 +69,16 @@ func (s *Sink) endBlock() {
 	if len(s.block) == 0 || s.err != nil {
 		return
 	}
-	s.blockTxs = 0
-	if s.queue.Len() == 0 && !s.policy.Packs(len(s.block)) {
+	budget := s.budget
+	s.blockTxs, s.budget = 0, 0
+	s.blocks++
+	if s.queue.Len() == 0 && !s.policy.Packs(len(s.block)) && (budget == 0 || frame.HeaderSize+len(s.block) <= budget) {
 		s.err = s.out.frame(s.block)
 		s.block = reusable(s.block)
 		return
 	}
 	j := s.newJob()
-	j.payload, s.block = s.block, j.payload
+	j.payload, j.budget, s.block = s.block, budget, j.payload
 	s.submit(j)
 }
 
@@ -74,7 +108,8 @@ func (s *Sink) newJob() *job {
 
 // submit queues j and writes the blocks that are finished, leaving room for the next job.
 func (s *Sink) submit(j *job) {
-	s.queued += len(j.payload) + len(j.stored)
+	const framing = frame.HeaderSize + 64 // zstd can lengthen a payload, by this and a share of it
+	s.queued += framing + len(j.payload) + len(j.payload)>>8 + len(j.stored)
 	huge := len(j.payload)+len(j.stored) > maxReused
 	s.queue.Push(j)
 	for s.queue.Full() || s.queue.Ready() || huge && s.queue.Len() > 0 {

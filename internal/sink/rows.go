@@ -139,7 +139,7 @@ func (s *Sink) encode(rows []format.XRow, tx *member) error {
 		switch {
 		case err != nil:
 		case tx == nil:
-			err = follow(&open, &row)
+			err = open.Check(&row)
 		case s.rules.isLog():
 			err = tx.stamp(&row, i == len(rows)-1, len(rows) == 1)
 		}
@@ -171,12 +171,12 @@ func (s *Sink) WriteRawBlock(block []byte) error {
 	if err != nil {
 		return s.refuse(err)
 	}
-	return s.WriteStored(block, nil)
+	return s.WriteStored(block, 1, nil)
 }
 
-// WriteStored writes verified blocks as they are. If their rows are given,
+// WriteStored writes count verified blocks as they are. If their rows are given,
 // the LSNs are checked against those written before, and count for later ones.
-func (s *Sink) WriteStored(blocks []byte, rows []format.XRow) error {
+func (s *Sink) WriteStored(blocks []byte, count int, rows []format.XRow) error {
 	if err := s.usable(); err != nil {
 		return err
 	}
@@ -189,6 +189,7 @@ func (s *Sink) WriteStored(blocks []byte, rows []format.XRow) error {
 	s.rules.accept()
 	s.endBlock()
 	s.emitStored(blocks)
+	s.blocks += int64(count)
 	s.settle()
 	return s.err
 }

@@ -156,18 +156,3 @@ func standAlone(row *format.XRow) {
 	row.TSN = row.LSN
 	row.Flags |= iproto.IPROTO_FLAG_COMMIT
 }
-
-// follow checks that a row which carries its own boundaries continues the open transactions.
-func follow(open *txn.Set[struct{}], row *format.XRow) error {
-	if len(*open) == 0 && row.TSN == row.LSN && txn.Ends(row) {
-		return nil
-	}
-	tx, abandoned := open.Add(row)
-	if abandoned != nil {
-		return abandoned.Unfinished()
-	}
-	if txn.Ends(row) || row.ReplicaID != 0 {
-		return tx.Headless()
-	}
-	return nil
-}

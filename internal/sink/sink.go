@@ -48,6 +48,8 @@ type Sink struct {
 
 	block    []byte // the payload of the open block
 	blockTxs int
+	budget   int
+	blocks   int64
 	queue    *ordered.Queue[*job]
 	queued   int // at least the bytes in queue
 	idle     []*job

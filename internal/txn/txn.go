@@ -114,9 +114,28 @@ func (s *Set[T]) Add(row *format.XRow) (tx, abandoned *Open[T]) {
 		tx = &Open[T]{State: begin(row)}
 		*s = append(*s, tx)
 	}
-	tx.add(row)
+	if tx.add(row); abandoned == nil && !Ends(row) {
+		return tx, nil
+	}
 	*s = slices.DeleteFunc(*s, func(o *Open[T]) bool { return o == abandoned || o == tx && Ends(row) })
 	return tx, abandoned
+}
+
+// Check is Add for a user who only wants to know, as soon as it shows, that a transaction is incomplete.
+func (s *Set[T]) Check(row *format.XRow) error {
+	if len(*s) == 0 && row.TSN == row.LSN && Ends(row) {
+		return nil
+	}
+	tx, abandoned := s.Add(row)
+	switch {
+	case abandoned != nil:
+		return abandoned.Unfinished()
+	case Ends(row) || row.ReplicaID != 0:
+		err := tx.Headless()
+		tx.headed = true // once is enough
+		return err
+	}
+	return nil
 }
 
 // Clone returns a set that can change without affecting s.
