@@ -1,0 +1,133 @@
+package pipe
+
+import (
+	"math"
+	"slices"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/sink"
+	"github.com/xlog/xlog/internal/txn"
+)
+
+// Entangled blocks are held, in the hope of copying them as stored, up to about this many bytes.
+const maxEntangled = 16 << 20
+
+// copyBlock copies what is kept of the next block.
+func (c *copier) copyBlock() error {
+	if !c.src.AtBoundary() {
+		return c.copyEntangled(false)
+	}
+	stored, rows, err := c.src.PeekBlock()
+	if err != nil {
+		return err
+	}
+	if !isSelfContained(rows) {
+		return c.copyEntangled(!c.repack)
+	}
+	c.unreported += len(stored)
+	c.kept = c.kept[:0]
+	before := c.rows
+	for rest := rows; len(rest) > 0 && !c.stopped; {
+		n := 1
+		for !txn.Ends(&rest[n-1]) {
+			n++
+		}
+		if c.take(rest[:n]) {
+			c.kept = append(c.kept, rest[:n])
+		}
+		rest = rest[n:]
+	}
+	switch filetype := c.src.Filetype(); {
+	case c.repack && c.rows-before == int64(len(rows)):
+		err = c.pack(c.kept, 0)
+	case c.rows-before == int64(len(rows)):
+		err = c.dst.WriteStored(stored, 1, rows)
+	case filetype == format.FiletypeRUN || filetype == format.FiletypeINDEX:
+		err = c.refuse("dropping rows from a %s file would break the offsets that vinyl keeps", filetype)
+	default:
+		err = c.pack(c.kept, len(stored))
+	}
+	c.src.SkipBlock()
+	return err
+}
+
+// isSelfContained reports whether rows are whole transactions, one after another.
+func isSelfContained(rows []format.XRow) bool {
+	for len(rows) > 0 {
+		n := txn.Whole(rows)
+		if n == 0 {
+			return false
+		}
+		rows = rows[n:]
+	}
+	return true
+}
+
+// copyEntangled copies transactions that interleave or span blocks, up to the next
+// block that ends with none open. If verbatim is set and all are kept, the blocks stay as stored.
+func (c *copier) copyEntangled(verbatim bool) error {
+	if verbatim {
+		c.src.Record()
+	}
+	var held [][]format.XRow
+	for size := 0; ; {
+		tx, err := c.src.NextTx()
+		if err != nil {
+			return c.finishEntangled(held, verbatim, false, err)
+		}
+		kept := c.take(tx.Rows)
+		if kept {
+			held = append(held, tx.Rows)
+		}
+		size += weigh(tx.Rows)
+		if c.unreported += weigh(tx.Rows); !verbatim || !kept || c.stopped || size > maxEntangled || c.src.AtBoundary() {
+			return c.finishEntangled(held, verbatim, kept, nil)
+		}
+	}
+}
+
+// finishEntangled writes the transactions that were held, and returns the first error.
+func (c *copier) finishEntangled(held [][]format.XRow, recording, allKept bool, readErr error) error {
+	if recording {
+		if stored, blocks, ok := c.src.Recorded(); ok && allKept {
+			return c.dst.WriteStored(stored, blocks, slices.Concat(held...))
+		}
+	}
+	if err := c.pack(held, 0); err != nil {
+		return err
+	}
+	return readErr
+}
+
+// pack writes transactions anew. If room is not 0, they should take no more bytes than that.
+func (c *copier) pack(txs [][]format.XRow, room int) error {
+	full := sink.Limits{}
+	if c.repack {
+		room = 0
+	} else if c.stopped {
+		full.MaxBytes = math.MaxInt // what is left of the cut block stays one block
+	}
+	total := 0
+	for _, tx := range txs {
+		total += weigh(tx)
+	}
+	for _, tx := range txs {
+		share := int(int64(room) * int64(weigh(tx)) / int64(total))
+		room, total = room-share, total-weigh(tx)
+		c.dst.Budget(share)
+		if err := c.dst.WriteTx(tx, full); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// weigh returns about the length of rows, encoded.
+func weigh(rows []format.XRow) int {
+	const usualHeader = 20
+	n := 0
+	for i := range rows {
+		n += usualHeader + len(rows[i].BodyRaw)
+	}
+	return n
+}

@@ -1,0 +1,52 @@
+package pipe
+
+import (
+	"context"
+	"time"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+)
+
+// An Option configures a copy. Only one may say where to stop.
+type Option func(*config)
+
+type config struct {
+	cut      *chain.Cut
+	cuts     int
+	ctx      context.Context
+	progress func(offset int64)
+	reached  *format.VClock
+	repack   bool
+}
+
+func stopAt(cut chain.Cut) Option {
+	return func(c *config) {
+		own := cut
+		c.cut, c.cuts = &own, c.cuts+1
+	}
+}
+
+// Through stops after the transaction that brings the log to v in each component that v has.
+// So format.VClock{1: 20} stops after the one that holds row 20 of replica 1.
+//
+// The cut is a place in the log: whatever other replicas and local rows come before it stay.
+func Through(v format.VClock) Option { return stopAt(chain.Through(v)) }
+
+// Before stops before the transaction that [Through] would stop after.
+func Before(v format.VClock) Option { return stopAt(chain.Before(v)) }
+
+// BeforeTime stops before the first transaction that has a row written at or after t.
+func BeforeTime(t time.Time) Option { return stopAt(chain.BeforeTime(t)) }
+
+// WithReached stores in v, when the copy returns, the position of the log after the last transaction that it took from the source.
+func WithReached(v *format.VClock) Option { return func(c *config) { c.reached = v } }
+
+// WithContext makes the copy fail soon after ctx is done.
+func WithContext(ctx context.Context) Option { return func(c *config) { c.ctx = ctx } }
+
+// WithProgress calls report with the offset reached in the source: after about each MiB, and at the end.
+func WithProgress(report func(offset int64)) Option { return func(c *config) { c.progress = report } }
+
+// Repack packs all transactions into full blocks under the Writer's compression, and keeps no block as stored.
+func Repack() Option { return func(c *config) { c.repack = true } }
