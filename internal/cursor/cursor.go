@@ -52,11 +52,12 @@ type Cursor struct {
 	txSlab   []Tx
 	tape     *tape
 
-	last     format.Position // the last row before the batch, or before given
-	offset   int64           // where the segment starts, or reading stopped
-	leftover int64
-	sealed   bool
-	losses   lossLog
+	last      format.Position // the last row before the batch, or before given
+	offset    int64           // where the segment starts, or reading stopped
+	leftover  int64
+	resumable bool
+	sealed    bool
+	losses    lossLog
 }
 
 var noRow format.XRow
@@ -205,6 +206,7 @@ func (c *Cursor) handle(offset int64, e event) {
 	} else {
 		c.fail(offset, e.err)
 	}
+	c.resumable = c.cfg.Growing
 }
 
 // finish ends reading cleanly, unless a transaction is left open.
