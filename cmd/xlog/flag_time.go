@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/xlog/xlog/internal/rowinfo"
 )
 
 // A timeFlag is a time in any of the accepted spellings.
@@ -22,6 +24,15 @@ type timeFlag struct {
 var unixSeconds = regexp.MustCompile(`^[0-9]+(\.[0-9]+)?$`)
 
 func (f *timeFlag) given() bool { return f.text != "" }
+
+// time returns a time that the library compares with rows exactly as seconds would compare.
+func (f *timeFlag) time() time.Time {
+	t := rowinfo.Time(f.seconds)
+	if short := t.Round(time.Microsecond); rowinfo.Seconds(short) == f.seconds {
+		return short // it reads as typed in messages
+	}
+	return t
+}
 
 // echo says how a time with no zone was understood.
 func (f *timeFlag) echo(con *console, flag string) {
@@ -59,8 +70,9 @@ func parseTime(s string, zone *time.Location) (timeFlag, error) {
 		}
 		number = fmt.Sprintf("%d.%09d", t.Unix(), t.Nanosecond())
 	}
+	const latest = 1 << 53 // a time.Time holds it, and a timestamp counts whole seconds up to it
 	var err error
-	if f.seconds, err = strconv.ParseFloat(number, 64); err != nil {
+	if f.seconds, err = strconv.ParseFloat(number, 64); err != nil || f.seconds > latest {
 		return timeFlag{}, errors.New("the time is out of range")
 	}
 	return f, nil
