@@ -101,17 +101,18 @@ func (c *copier) finishEntangled(held [][]format.XRow, recording, allKept bool, 
 
 // pack writes transactions anew. If room is not 0, they should take no more bytes than that.
 func (c *copier) pack(txs [][]format.XRow, room int) error {
-	full := sink.Limits{}
 	if c.repack {
 		room = 0
-	} else if c.stopped {
-		full.MaxBytes = math.MaxInt // what is left of the cut block stays one block
 	}
 	total := 0
 	for _, tx := range txs {
 		total += weigh(tx)
 	}
-	for _, tx := range txs {
+	for i, tx := range txs {
+		full := sink.Limits{}
+		if room > 0 && i < len(txs)-1 {
+			full.MaxBytes = math.MaxInt // rows that were compressed together stay together
+		}
 		share := int(int64(room) * int64(weigh(tx)) / int64(total))
 		room, total = room-share, total-weigh(tx)
 		c.dst.Budget(share)

@@ -10,6 +10,7 @@ import (
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/fsys"
 	"github.com/xlog/xlog/internal/fsys/faultfs"
+	"github.com/xlog/xlog/internal/sample"
 	"github.com/xlog/xlog/reader"
 	"github.com/xlog/xlog/rotate"
 	"github.com/xlog/xlog/writer"
@@ -36,7 +37,7 @@ func writeUntilFailure(t *testing.T, disk *faultfs.FS, dir string, txs txList, m
 		if err != nil {
 			changes := disk.Count() - disk.Count(faultfs.Close)
 			for _, later := range []error{w.WriteTx(txs[len(txs)-1]), w.Sync(), w.Close(), w.Close()} {
-				wantError(t, later, err, "")
+				sample.WantError(t, later, err, "")
 			}
 			if disk.Count()-disk.Count(faultfs.Close) != changes {
 				t.Fatalf("the disk was used after the failure: %+v", disk.Ops())
@@ -56,17 +57,17 @@ func resumeAsAdvised(t *testing.T, dir string, opts ...rotate.Option) *rotate.Ro
 	if errors.Is(err, rotate.ErrLeftover) {
 		drafts, _ := filepath.Glob(filepath.Join(dir, "*"+fsys.DraftSuffix))
 		if _, err := reader.ReadHeader(drafts[0]); err != nil {
-			must(t, os.Remove(drafts[0]))
+			sample.Must(t, os.Remove(drafts[0]))
 		} else {
-			must(t, os.Rename(drafts[0], strings.TrimSuffix(drafts[0], fsys.DraftSuffix)))
+			sample.Must(t, os.Rename(drafts[0], strings.TrimSuffix(drafts[0], fsys.DraftSuffix)))
 		}
 		w, err = tryOpen(dir, nil, opts...)
 	}
 	if damage := new(format.PosError); errors.As(err, &damage) {
-		must(t, os.Truncate(damage.File, damage.Offset))
+		sample.Must(t, os.Truncate(damage.File, damage.Offset))
 		w, err = tryOpen(dir, nil, opts...)
 	}
-	must(t, err)
+	sample.Must(t, err)
 	return w
 }
 
@@ -75,7 +76,7 @@ func TestPowerLossAfterAnyFailureKeepsSyncedRows(t *testing.T) {
 	for name, old := range map[string]int{"a new directory": 0, "an old chain": 2} {
 		setup := func(root string) {
 			if dir := filepath.Join(root, "log"); old > 0 {
-				must(t, os.Mkdir(dir, 0o755))
+				sample.Must(t, os.Mkdir(dir, 0o755))
 				fill(t, dir, tree{
 					xlog(0): logFile(t, nil, 0, 2).Sealed(), xlog(2): logFile(t, at(0), 2, 2).Sealed(), xlog(2) + fsys.DraftSuffix: nil,
 				})
@@ -90,7 +91,7 @@ func TestPowerLossAfterAnyFailureKeepsSyncedRows(t *testing.T) {
 						got, err := readChain(t, dir)
 						wantTxs(t, got, txs[:len(got)])
 						if !early || synced == len(txs) {
-							must(t, err)
+							sample.Must(t, err)
 						}
 						if len(got) < old || len(got) < synced && (early || synced == len(txs)) {
 							t.Fatalf("%d transactions survive, of %d synced", len(got), synced)
@@ -99,7 +100,7 @@ func TestPowerLossAfterAnyFailureKeepsSyncedRows(t *testing.T) {
 						w := resumeAsAdvised(t, dir, mode, rotate.WriterOptions(writer.Sync(writer.SyncNone)))
 						kept := int(w.VClock()[1])
 						write(t, w, txs[kept:])
-						must(t, w.Close())
+						sample.Must(t, w.Close())
 						if wantChain(t, dir, txs, reader.IgnoreMissingEOF()); kept < synced {
 							t.Fatalf("resumed after %d transactions, of %d synced", kept, synced)
 						}
@@ -115,11 +116,11 @@ func TestPowerLossAfterAnyFailureKeepsSyncedRows(t *testing.T) {
 func TestResumeMakesAKilledWritersRowsDurable(t *testing.T) {
 	disk := faultfs.Wrap(t, t.TempDir())
 	file, err := disk.Create(disk.Path(xlog(0)), 0o600)
-	must(t, err)
+	sample.Must(t, err)
 	_, err = file.WriteAt(logFile(t, nil, 0, 3).Bytes, 0)
-	must(t, err, file.Close())
+	sample.Must(t, err, file.Close())
 
 	w := open(t, disk.Dir(), nil, onDisk(disk), rotate.PublishEarly())
 	wantChain(t, disk.Crash(faultfs.KeepNothing), singles(1, 3), reader.IgnoreMissingEOF())
-	must(t, w.Close())
+	sample.Must(t, w.Close())
 }

@@ -1,13 +1,11 @@
 package rotate_test
 
 import (
-	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -27,20 +25,6 @@ type (
 	tree   = map[string][]byte
 )
 
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err, kind error, words string) {
-	t.Helper()
-	if !errors.Is(err, kind) || !strings.Contains(err.Error(), words) {
-		t.Fatalf("got %v\nwant %q, saying %q", err, kind, words)
-	}
-}
-
 // inBothModes runs test with each way of publishing.
 func inBothModes(t *testing.T, test func(t *testing.T, mode rotate.Option, early bool)) {
 	t.Run("published when whole", func(t *testing.T) { test(t, rotate.WriterOptions(), false) })
@@ -58,7 +42,7 @@ func tryOpen(dir string, start format.VClock, opts ...rotate.Option) (*rotate.Ro
 func open(t *testing.T, dir string, start format.VClock, opts ...rotate.Option) *rotate.RotatingWriter {
 	t.Helper()
 	w, err := tryOpen(dir, start, opts...)
-	must(t, err)
+	sample.Must(t, err)
 	t.Cleanup(func() { _ = w.Close() })
 	return w
 }
@@ -66,7 +50,7 @@ func open(t *testing.T, dir string, start format.VClock, opts ...rotate.Option) 
 func write(t *testing.T, w *rotate.RotatingWriter, txs txList) {
 	t.Helper()
 	for _, tx := range txs {
-		must(t, w.WriteTx(tx))
+		sample.Must(t, w.WriteTx(tx))
 	}
 }
 
@@ -99,7 +83,7 @@ func snapshot(t *testing.T, v format.VClock) []byte {
 func fill(t *testing.T, dir string, files tree) string {
 	t.Helper()
 	for name, data := range files {
-		must(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+		sample.Must(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}
 	return dir
 }
@@ -114,7 +98,7 @@ func wantNames(t *testing.T, dir string, want ...string) {
 func xlogs(t *testing.T, dir string) []string {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(dir, "*.xlog"))
-	must(t, err)
+	sample.Must(t, err)
 	return paths
 }
 
@@ -126,7 +110,7 @@ func readChain(t *testing.T, dir string, opts ...reader.Option) (txs txList, las
 	var clock chain.Clock
 	for i, path := range xlogs(t, dir) {
 		r, err := reader.Open(path, opts...)
-		must(t, lastErr, err)
+		sample.Must(t, lastErr, err)
 		meta := r.Meta()
 		if filepath.Base(path) != xlog(meta.VClock.Signature()) || meta.InstanceUUID != sample.Instance ||
 			!cmp.Equal(meta.PrevVClock, prev) || i > 0 && !cmp.Equal(meta.VClock, clock.VClock()) {
@@ -139,7 +123,7 @@ func readChain(t *testing.T, dir string, opts ...reader.Option) (txs txList, las
 				clock.Follow(tx.Rows)
 			}
 		}
-		must(t, r.Close())
+		sample.Must(t, r.Close())
 	}
 	return txs, lastErr
 }
@@ -154,6 +138,6 @@ func wantTxs(t *testing.T, got, want txList) {
 func wantChain(t *testing.T, dir string, want txList, opts ...reader.Option) {
 	t.Helper()
 	got, err := readChain(t, dir, opts...)
-	must(t, err)
+	sample.Must(t, err)
 	wantTxs(t, got, want)
 }

@@ -44,7 +44,7 @@ func TestResumeGoesOnInANewFile(t *testing.T) {
 					dir := fill(t, fill(t, t.TempDir(), tc.files), tree{xlog(0): first})
 					w := open(t, dir, start, mode)
 					write(t, w, singles(6, 7))
-					must(t, w.Close())
+					sample.Must(t, w.Close())
 					wantChain(t, dir, singles(1, 7), reader.IgnoreMissingEOF())
 					after := faultfs.Tree(t, dir)
 					for name, data := range tc.files {
@@ -99,7 +99,7 @@ func TestResumeRefusesAndChangesNothing(t *testing.T) {
 			dir := fill(t, fill(t, t.TempDir(), tc.files), tree{xlog(99) + fsys.DraftSuffix: nil})
 			before, disk := faultfs.Tree(t, dir), faultfs.Wrap(t, dir)
 			_, err := tryOpen(dir, tc.start, onDisk(disk))
-			wantError(t, err, tc.kind, tc.words)
+			sample.WantError(t, err, tc.kind, tc.words)
 			if !cmp.Equal(before, faultfs.Tree(t, dir)) || disk.OpenHandles() > 0 {
 				t.Errorf("the directory changed, or is still locked: %+v", disk.Ops())
 			}
@@ -119,9 +119,9 @@ func TestResumeStartsAtASnapshotThatIsAhead(t *testing.T) {
 		dir := fill(t, fill(t, t.TempDir(), tc.files), tree{snap(9): snapshot(t, at(9))})
 		w := open(t, dir, nil)
 		write(t, w, singles(10, 10))
-		must(t, w.Close())
+		sample.Must(t, w.Close())
 		meta, err := reader.ReadHeader(filepath.Join(dir, xlog(9)))
-		must(t, err)
+		sample.Must(t, err)
 		if !cmp.Equal(meta.VClock, at(9)) || !cmp.Equal(meta.PrevVClock, tc.prev) {
 			t.Errorf("the header is %+v, want PrevVClock %v", meta, tc.prev)
 		}
@@ -134,8 +134,8 @@ func TestResumeFindsTheEndOfRealDirectories(t *testing.T) {
 			dir, state := corpus.Copy(t, entry.Path), corpus.LoadState(t, entry.Path)
 			before := faultfs.Tree(t, dir)
 			w, err := rotate.New(dir, format.FiletypeXLOG, state.UUID, state.VClock, onDisk(faultfs.Wrap(t, dir)))
-			must(t, err)
-			must(t, w.Close())
+			sample.Must(t, err)
+			sample.Must(t, w.Close())
 			if !cmp.Equal(before, faultfs.Tree(t, dir)) {
 				t.Error("a writer that wrote nothing changed the directory")
 			}

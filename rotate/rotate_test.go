@@ -28,19 +28,19 @@ func TestAFileEndsWithTheTransactionThatFillsIt(t *testing.T) {
 			rotate.WriterOptions(writer.Version("test")))
 		var clock chain.Clock
 		for _, tx := range txs {
-			must(t, w.WriteTx(tx))
+			sample.Must(t, w.WriteTx(tx))
 			if clock.Follow(tx); !cmp.Equal(w.VClock(), clock.VClock()) {
 				t.Fatalf("VClock = %v, want %v", w.VClock(), clock.VClock())
 			}
 		}
-		must(t, w.Close())
+		sample.Must(t, w.Close())
 		wantChain(t, dir, txs)
 
 		files, err := os.ReadDir(dir)
-		must(t, err)
+		sample.Must(t, err)
 		for i, file := range files {
 			r, err := reader.Open(filepath.Join(dir, file.Name()))
-			must(t, err)
+			sample.Must(t, err)
 			var lastBlock int64
 			for offset := r.Offset(); r.ScanTx(); offset = r.Offset() {
 				lastBlock = offset
@@ -48,7 +48,7 @@ func TestAFileEndsWithTheTransactionThatFillsIt(t *testing.T) {
 			if lastBlock == 0 || lastBlock >= limit || r.Offset() < limit && i < len(files)-1 || r.Meta().Version != "test" {
 				t.Errorf("%s of version %q has its last block from %d to %d", file.Name(), r.Meta().Version, lastBlock, r.Offset())
 			}
-			must(t, r.Close())
+			sample.Must(t, r.Close())
 		}
 	})
 }
@@ -58,18 +58,18 @@ func TestWhenAFileGetsItsFinalName(t *testing.T) {
 		dir, name := t.TempDir(), xlog(7)
 		w := open(t, dir, at(7), mode)
 		write(t, w, singles(8, 9))
-		must(t, w.Sync())
+		sample.Must(t, w.Sync())
 		if early {
 			wantChain(t, dir, singles(8, 9), reader.IgnoreMissingEOF())
 		} else {
 			name += fsys.DraftSuffix
 		}
 		wantNames(t, dir, name)
-		must(t, w.Close(), w.Close())
+		sample.Must(t, w.Close(), w.Close())
 		wantNames(t, dir, xlog(7))
 		wantChain(t, dir, singles(8, 9))
-		wantError(t, w.WriteTx(sample.Rows(1, 10, 10)), fs.ErrClosed, dir)
-		wantError(t, w.Sync(), fs.ErrClosed, dir)
+		sample.WantError(t, w.WriteTx(sample.Rows(1, 10, 10)), fs.ErrClosed, dir)
+		sample.WantError(t, w.Sync(), fs.ErrClosed, dir)
 	})
 }
 
@@ -79,9 +79,9 @@ func TestRefusedRowsLeaveNoTrace(t *testing.T) {
 			dir := t.TempDir()
 			w := open(t, dir, at(5), mode, rotate.MaxFileSize(limit))
 			refuse := func(last int64) {
-				wantError(t, w.WriteTx(sample.Rows(1, last, last)), writer.ErrInvalid, "LSN is not above")
-				wantError(t, w.WriteTx(sample.Tx(sample.Row(1, last+1), sample.Row(32, 1))), writer.ErrInvalid, dir)
-				must(t, w.WriteTx(nil), w.Sync())
+				sample.WantError(t, w.WriteTx(sample.Rows(1, last, last)), writer.ErrInvalid, "LSN is not above")
+				sample.WantError(t, w.WriteTx(sample.Tx(sample.Row(1, last+1), sample.Row(32, 1))), writer.ErrInvalid, dir)
+				sample.Must(t, w.WriteTx(nil), w.Sync())
 				if !cmp.Equal(w.VClock(), at(last)) {
 					t.Fatalf("VClock = %v", w.VClock())
 				}
@@ -90,7 +90,7 @@ func TestRefusedRowsLeaveNoTrace(t *testing.T) {
 			wantNames(t, dir)
 			write(t, w, singles(6, 6))
 			refuse(6)
-			must(t, w.Close())
+			sample.Must(t, w.Close())
 			wantNames(t, dir, xlog(5))
 			wantChain(t, dir, singles(6, 6))
 		}
@@ -102,7 +102,7 @@ func TestInvalidArgumentsCreateNothing(t *testing.T) {
 	dir := filepath.Join(parent, "log")
 	for _, filetype := range []format.Filetype{format.FiletypeSNAP, format.FiletypeVYLOG, format.FiletypeRUN, format.FiletypeINDEX, ""} {
 		_, err := rotate.New(dir, filetype, sample.Instance, nil)
-		wantError(t, err, writer.ErrInvalid, "only xlogs")
+		sample.WantError(t, err, writer.ErrInvalid, "only xlogs")
 	}
 	for words, opt := range map[string]rotate.Option{
 		"size limit is 0": rotate.MaxFileSize(0),
@@ -110,11 +110,11 @@ func TestInvalidArgumentsCreateNothing(t *testing.T) {
 		"workers":         rotate.WriterOptions(writer.WithWorkers(-1)),
 	} {
 		_, err := tryOpen(dir, nil, opt)
-		wantError(t, err, writer.ErrInvalid, words)
+		sample.WantError(t, err, writer.ErrInvalid, words)
 	}
 	for words, start := range map[string]format.VClock{"id 32": {32: 1}, "negative": {1: -1}} {
 		_, err := tryOpen(dir, start)
-		wantError(t, err, writer.ErrInvalid, words)
+		sample.WantError(t, err, writer.ErrInvalid, words)
 	}
 	wantNames(t, parent)
 	if _, err := tryOpen(sample.Save(t, "file", nil), nil); err == nil || !strings.Contains(err.Error(), "not a directory") {
@@ -127,7 +127,7 @@ func TestVClocksAreNotShared(t *testing.T) {
 	w := open(t, dir, start)
 	start[1], w.VClock()[1] = 100, 200
 	write(t, w, singles(6, 6))
-	must(t, w.Close())
+	sample.Must(t, w.Close())
 	wantNames(t, dir, xlog(5))
 }
 
@@ -135,12 +135,12 @@ func TestOneWriterAtATime(t *testing.T) {
 	dir := t.TempDir()
 	first := open(t, dir, nil)
 	_, err := tryOpen(dir, nil)
-	wantError(t, err, rotate.ErrLocked, dir)
-	must(t, first.Close())
+	sample.WantError(t, err, rotate.ErrLocked, dir)
+	sample.Must(t, first.Close())
 	open(t, dir, nil)
-	must(t, first.Close())
+	sample.Must(t, first.Close())
 	_, err = tryOpen(dir, nil)
-	wantError(t, err, rotate.ErrLocked, dir)
+	sample.WantError(t, err, rotate.ErrLocked, dir)
 }
 
 func TestAFileInTheWayIsNeverReplaced(t *testing.T) {
@@ -148,8 +148,8 @@ func TestAFileInTheWayIsNeverReplaced(t *testing.T) {
 		dir := t.TempDir()
 		w := open(t, dir, nil, mode, rotate.WriterOptions(writer.Overwrite()))
 		fill(t, dir, tree{xlog(0): []byte("foreign")})
-		wantError(t, w.WriteTx(sample.Rows(1, 1, 1)), fs.ErrExist, xlog(0))
-		wantError(t, w.Close(), fs.ErrExist, xlog(0))
+		sample.WantError(t, w.WriteTx(sample.Rows(1, 1, 1)), fs.ErrExist, xlog(0))
+		sample.WantError(t, w.Close(), fs.ErrExist, xlog(0))
 		if got := faultfs.Tree(t, dir); !cmp.Equal(got, map[string]string{xlog(0): "foreign"}) {
 			t.Errorf("the directory holds %q", got)
 		}
@@ -166,7 +166,7 @@ func TestCloseAddsAnEmptyFileOnlyAfterASnapshotInsideTheLast(t *testing.T) {
 		w := open(t, dir, at(2))
 		write(t, w, singles(3, 5))
 		fill(t, dir, tree{snap(saved): snapshot(t, at(saved))})
-		must(t, w.Close())
+		sample.Must(t, w.Close())
 		wantNames(t, dir, want...)
 		wantChain(t, dir, singles(3, 5))
 	}

@@ -34,27 +34,27 @@ func TestTarantoolAndRotateTakeTurnsOnOneChain(t *testing.T) {
 				checkpoint()
 				in.Stop()
 				for _, path := range xlogs(t, in.Dir()) {
-					must(t, os.Remove(path))
+					sample.Must(t, os.Remove(path))
 				}
 			},
 		} {
 			in.Eval(`box.space.items:insert{..., 'theirs'}`, next("theirs"))
 			_, err := rotate.New(in.Dir(), format.FiletypeXLOG, instance, nil)
-			wantError(t, err, rotate.ErrLocked, in.Dir())
+			sample.WantError(t, err, rotate.ErrLocked, in.Dir())
 			end := in.VClock()
 			stop()
 
 			before := len(xlogs(t, in.Dir()))
 			w, err := rotate.New(in.Dir(), format.FiletypeXLOG, instance, end, mode, rotate.MaxFileSize(500))
-			must(t, err)
+			sample.Must(t, err)
 			for range 20 {
 				tx := sample.Tx(sample.Rows(1, w.VClock()[1]+1, w.VClock()[1]+2)...)
 				for i := range tx {
 					tx[i].BodyRaw = sample.Body(512, next("ours"), "ours")
 				}
-				must(t, w.WriteTx(tx))
+				sample.Must(t, w.WriteTx(tx))
 			}
-			must(t, w.Close())
+			sample.Must(t, w.Close())
 			if added := len(xlogs(t, in.Dir())) - before; added < 3 {
 				t.Fatalf("only %d files were added", added)
 			}

@@ -2,11 +2,9 @@ package tools_test
 
 import (
 	"bytes"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -29,20 +27,6 @@ func keep(m *format.Meta) *format.Meta { return m }
 
 func setVersion(v string) edit {
 	return func(m *format.Meta) *format.Meta { m.Version = v; return m }
-}
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err, kind error, words string) {
-	t.Helper()
-	if !errors.Is(err, kind) || !strings.Contains(err.Error(), words) {
-		t.Fatalf("got %v\nwant %q, saying %q", err, kind, words)
-	}
 }
 
 func journal(t *testing.T, meta *format.Meta) []byte {
@@ -71,7 +55,7 @@ func wantFile(t *testing.T, path string, want []byte) {
 func mode(t *testing.T, path string) fs.FileMode {
 	t.Helper()
 	info, err := os.Lstat(path)
-	must(t, err)
+	sample.Must(t, err)
 	return info.Mode()
 }
 
@@ -79,7 +63,7 @@ func mode(t *testing.T, path string) fs.FileMode {
 func wantRefused(t *testing.T, path string, kind error, words string, job func() error) {
 	t.Helper()
 	before := faultfs.Tree(t, filepath.Dir(path))
-	wantError(t, job(), kind, words)
+	sample.WantError(t, job(), kind, words)
 	if !cmp.Equal(before, faultfs.Tree(t, filepath.Dir(path))) {
 		t.Fatal("the refused job changed the directory")
 	}

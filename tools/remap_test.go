@@ -34,7 +34,7 @@ func TestRemapRenumbersBothVClocks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := sample.Save(t, "a.xlog", journal(t, tc.in))
-			must(t, tools.RewriteMeta(path, path, tools.RemapVClock(tc.ids)))
+			sample.Must(t, tools.RewriteMeta(path, path, tools.RemapVClock(tc.ids)))
 			wantFile(t, path, journal(t, tc.want))
 		})
 	}

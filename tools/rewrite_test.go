@@ -25,16 +25,16 @@ func TestRealFilesChangeOnlyWhereAsked(t *testing.T) {
 			for _, file := range list(t) {
 				data := sample.Load(t, file.Path)
 				meta, _, err := format.DecodeMeta(data)
-				must(t, err)
+				sample.Must(t, err)
 				src := sample.Save(t, "src", data)
-				must(t, os.Chmod(src, 0o640))
+				sample.Must(t, os.Chmod(src, 0o640))
 				disk := faultfs.Wrap(t, filepath.Dir(src)) // spares the syncs
-				must(t, tools.RewriteMeta(src, disk.Path("same"), keep, tools.OnDisk(disk)))
+				sample.Must(t, tools.RewriteMeta(src, disk.Path("same"), keep, tools.OnDisk(disk)))
 				wantFile(t, disk.Path("same"), data)
 				if got := mode(t, disk.Path("same")); got != mode(t, src) {
 					t.Fatalf("%s: the copy has mode %v", file.Name, got)
 				}
-				must(t, tools.RewriteMeta(src, src, setUUID, tools.OnDisk(disk)), tools.PatchUUID(disk, disk.Path("same"), newID))
+				sample.Must(t, tools.RewriteMeta(src, src, setUUID, tools.OnDisk(disk)), tools.PatchUUID(disk, disk.Path("same"), newID))
 				wantFile(t, src, withNewID(data, meta.InstanceUUID))
 				wantFile(t, disk.Path("same"), withNewID(data, meta.InstanceUUID))
 			}
@@ -46,10 +46,10 @@ func TestPayloadFollowsAHeaderOfAnotherLength(t *testing.T) {
 	const rest = "Server:\t18b7f835-71e7-47f7-95ca-c0ea768b5808\nVClock: {1: 0}\nColour: red\n\n"
 	payload := strings.Repeat("torn or damaged, and never looked at\n\n", 5000)
 	path := sample.Save(t, "a.xlog", []byte("XLOG\n0.12\nVersion: 1.6.9\n"+rest+payload))
-	must(t, os.Chmod(path, 0o440))
+	sample.Must(t, os.Chmod(path, 0o440))
 	before := mode(t, path)
 	for _, version := range []string{"a much longer version", "1"} {
-		must(t, tools.RewriteMeta(path, path, setVersion(version)))
+		sample.Must(t, tools.RewriteMeta(path, path, setVersion(version)))
 		wantFile(t, path, []byte("XLOG\n0.12\nVersion: "+version+"\n"+rest+payload))
 	}
 	if got := mode(t, path); got != before {
@@ -94,8 +94,8 @@ func TestOtherInputGivesTheReadersError(t *testing.T) {
 		wantRefused(t, path, kind, want.Error(), func() error { return tools.ReplaceInstanceUUIDInPlace(path, newID) })
 	}
 	missing := filepath.Join(t.TempDir(), "missing.xlog")
-	wantError(t, tools.RewriteMeta(missing, missing, keep), fs.ErrNotExist, missing)
-	wantError(t, tools.ReplaceInstanceUUIDInPlace(missing, newID), fs.ErrNotExist, missing)
+	sample.WantError(t, tools.RewriteMeta(missing, missing, keep), fs.ErrNotExist, missing)
+	sample.WantError(t, tools.ReplaceInstanceUUIDInPlace(missing, newID), fs.ErrNotExist, missing)
 }
 
 func TestOnlyOverwriteReplacesOtherFiles(t *testing.T) {
@@ -107,9 +107,9 @@ func TestOnlyOverwriteReplacesOtherFiles(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			src, data := saveJournal(t)
 			dst, err := prepare(src)
-			must(t, err)
+			sample.Must(t, err)
 			wantRefused(t, src, fs.ErrExist, dst, func() error { return tools.RewriteMeta(src, dst, setUUID) })
-			must(t, tools.RewriteMeta(src, dst, setUUID, tools.Overwrite()))
+			sample.Must(t, tools.RewriteMeta(src, dst, setUUID, tools.Overwrite()))
 			wantFile(t, dst, withNewID(data, sample.Instance))
 			if dst != src {
 				wantFile(t, src, data)
@@ -125,11 +125,11 @@ func TestATargetThatAppearsMeanwhileIsKept(t *testing.T) {
 		if op.Kind == faultfs.Rename {
 			disk.Before(nil)
 			other, err := disk.Create(op.To, 0o600)
-			must(t, err, other.Close())
+			sample.Must(t, err, other.Close())
 		}
 		return nil
 	})
-	wantError(t, tools.RewriteMeta(src, src+"2", keep, tools.OnDisk(disk)), fs.ErrExist, src+"2")
+	sample.WantError(t, tools.RewriteMeta(src, src+"2", keep, tools.OnDisk(disk)), fs.ErrExist, src+"2")
 	wantFile(t, src+"2", nil)
 }
 
@@ -143,9 +143,9 @@ func TestASourceIsNotTakenForALeftover(t *testing.T) {
 func TestInPlaceFollowsASymbolicLink(t *testing.T) {
 	file, data := saveJournal(t)
 	link := filepath.Join(t.TempDir(), "link.xlog")
-	must(t, os.Symlink(file, link))
+	sample.Must(t, os.Symlink(file, link))
 	for _, pair := range [][2]string{{link, link}, {link, file}, {file, link}} {
-		must(t, os.WriteFile(file, data, 0o600), tools.RewriteMeta(pair[0], pair[1], setUUID))
+		sample.Must(t, os.WriteFile(file, data, 0o600), tools.RewriteMeta(pair[0], pair[1], setUUID))
 		wantFile(t, file, withNewID(data, sample.Instance))
 		if mode(t, link)&fs.ModeSymlink == 0 {
 			t.Fatal("the link was replaced")
@@ -153,10 +153,10 @@ func TestInPlaceFollowsASymbolicLink(t *testing.T) {
 	}
 	for _, dir := range []string{filepath.Dir(file), filepath.Dir(link)} {
 		held, err := fsys.OS{}.Lock(dir)
-		must(t, err)
-		wantError(t, tools.RewriteMeta(link, link, keep), tools.ErrLocked, "stop the Tarantool")
-		wantError(t, tools.ReplaceInstanceUUIDInPlace(link, newID), tools.ErrLocked, "stop the Tarantool")
-		must(t, held.Close())
+		sample.Must(t, err)
+		sample.WantError(t, tools.RewriteMeta(link, link, keep), tools.ErrLocked, "stop the Tarantool")
+		sample.WantError(t, tools.ReplaceInstanceUUIDInPlace(link, newID), tools.ErrLocked, "stop the Tarantool")
+		sample.Must(t, held.Close())
 	}
 }
 
@@ -164,9 +164,9 @@ func TestAHeldDirectoryCanBeCopiedFromButNotChanged(t *testing.T) {
 	path, data := saveJournal(t)
 	outside := filepath.Join(t.TempDir(), "b.xlog")
 	held, err := fsys.OS{}.Lock(filepath.Dir(path))
-	must(t, err)
+	sample.Must(t, err)
 	defer held.Close()
-	must(t, tools.RewriteMeta(path, outside, setUUID))
+	sample.Must(t, tools.RewriteMeta(path, outside, setUUID))
 	wantFile(t, outside, withNewID(data, sample.Instance))
 	wantRefused(t, path, tools.ErrLocked, filepath.Dir(path), func() error { return tools.RewriteMeta(path, path, setUUID) })
 	wantRefused(t, path, tools.ErrLocked, filepath.Dir(path), func() error { return tools.RewriteMeta(outside, path, keep, tools.Overwrite()) })
@@ -175,11 +175,11 @@ func TestAHeldDirectoryCanBeCopiedFromButNotChanged(t *testing.T) {
 func TestARewriteKeepsOutWritersButNotOtherRewrites(t *testing.T) {
 	path, data := saveJournal(t)
 	other := path + "2"
-	must(t, os.WriteFile(other, data, 0o600))
-	must(t, tools.RewriteMeta(path, path, func(m *format.Meta) *format.Meta {
-		must(t, tools.RewriteMeta(other, other, setUUID))
+	sample.Must(t, os.WriteFile(other, data, 0o600))
+	sample.Must(t, tools.RewriteMeta(path, path, func(m *format.Meta) *format.Meta {
+		sample.Must(t, tools.RewriteMeta(other, other, setUUID))
 		_, err := fsys.OS{}.Lock(filepath.Dir(path))
-		wantError(t, err, fsys.ErrLocked, "")
+		sample.WantError(t, err, fsys.ErrLocked, "")
 		return m
 	}))
 	wantFile(t, other, withNewID(data, sample.Instance))
@@ -188,7 +188,7 @@ func TestARewriteKeepsOutWritersButNotOtherRewrites(t *testing.T) {
 func TestARewriteDoesNotUndoAnotherOfTheSameFile(t *testing.T) {
 	path, data := saveJournal(t)
 	err := tools.RewriteMeta(path, path, func(m *format.Meta) *format.Meta {
-		must(t, tools.RewriteMeta(path, path, setUUID))
+		sample.Must(t, tools.RewriteMeta(path, path, setUUID))
 		return m
 	})
 	if err == nil || !strings.Contains(err.Error(), "another job changed it") {
@@ -210,8 +210,8 @@ func TestPowerLossLeavesTheOldFileOrTheNew(t *testing.T) {
 		"over another":  {"other", []byte("other"), []tools.Option{tools.Overwrite()}},
 	} {
 		setup := func(dir string) {
-			must(t, os.WriteFile(filepath.Join(dir, "src"), before, 0o600), os.Chmod(filepath.Join(dir, "src"), 0o640))
-			must(t, os.WriteFile(filepath.Join(dir, "other"), []byte("other"), 0o600))
+			sample.Must(t, os.WriteFile(filepath.Join(dir, "src"), before, 0o600), os.Chmod(filepath.Join(dir, "src"), 0o640))
+			sample.Must(t, os.WriteFile(filepath.Join(dir, "other"), []byte("other"), 0o600))
 		}
 		trial := func(t *testing.T, disk *faultfs.FS) {
 			err := tools.RewriteMeta(disk.Path("src"), disk.Path(tc.dst), setVersion(version), append(tc.opts, tools.OnDisk(disk))...)

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/xlog/xlog/internal/corpus"
+	"github.com/xlog/xlog/internal/sample"
 	"github.com/xlog/xlog/internal/tntest"
 	"github.com/xlog/xlog/tools"
 )
@@ -18,7 +19,7 @@ func TestRewritesWaitForTarantoolToStop(t *testing.T) {
 	dir := corpus.Copy(t, corpus.Path("2.6/rotation"))
 	files := func() []string {
 		paths, err := filepath.Glob(filepath.Join(dir, "0*"))
-		must(t, err)
+		sample.Must(t, err)
 		return paths
 	}
 	in := tntest.Start(t, dir)
@@ -30,7 +31,7 @@ func TestRewritesWaitForTarantoolToStop(t *testing.T) {
 	in.Stop()
 
 	for _, path := range files() {
-		must(t, tools.RewriteMeta(path, path, setVersion("rewritten")))
+		sample.Must(t, tools.RewriteMeta(path, path, setVersion("rewritten")))
 	}
 	if diff := cmp.Diff(want, tntest.Recover(t, dir).Tuples()); diff != "" {
 		t.Errorf("tuples (-want +got):\n%s", diff)
@@ -38,7 +39,7 @@ func TestRewritesWaitForTarantoolToStop(t *testing.T) {
 
 	// The package comment warns that a new UUID in the headers is not enough.
 	for _, path := range files() {
-		must(t, tools.ReplaceInstanceUUIDInPlace(path, newID))
+		sample.Must(t, tools.ReplaceInstanceUUIDInPlace(path, newID))
 	}
 	if _, err := tntest.TryStart(t, dir); err == nil || !strings.Contains(err.Error(), newID.String()+" is not registered with replica set") {
 		t.Errorf("boot with new headers alone = %v", err)

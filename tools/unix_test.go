@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/xlog/xlog/internal/sample"
 	"github.com/xlog/xlog/tools"
 )
 
@@ -17,9 +18,9 @@ func TestInPlaceKeepsTheOwner(t *testing.T) {
 	if err := os.Chown(path, 1234, 5678); err != nil {
 		t.Skipf("skipped: this user cannot give a file away: %v", err)
 	}
-	must(t, tools.RewriteMeta(path, path, setUUID))
+	sample.Must(t, tools.RewriteMeta(path, path, setUUID))
 	info, err := os.Stat(path)
-	must(t, err)
+	sample.Must(t, err)
 	if st := info.Sys().(*syscall.Stat_t); st.Uid != 1234 || st.Gid != 5678 {
 		t.Errorf("the owner is %d:%d", st.Uid, st.Gid)
 	}
@@ -27,6 +28,6 @@ func TestInPlaceKeepsTheOwner(t *testing.T) {
 
 func TestAPipeIsRefusedWithoutWaiting(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "pipe")
-	must(t, syscall.Mkfifo(path, 0o600))
-	wantError(t, tools.RewriteMeta(path, path+"2", keep), fs.ErrInvalid, "not a regular file")
+	sample.Must(t, syscall.Mkfifo(path, 0o600))
+	sample.WantError(t, tools.RewriteMeta(path, path+"2", keep), fs.ErrInvalid, "not a regular file")
 }

@@ -20,7 +20,7 @@ func TestInPlaceWritesJustTheUUID(t *testing.T) {
 		start, end := "SNAP\n0.13\nVersion: Instance: "+old+"\nServer: \t", "\n\nInstance: "+old+"\n"
 		path := sample.Save(t, "a.snap", []byte(start+text+end))
 		disk := faultfs.Wrap(t, filepath.Dir(path))
-		must(t, tools.PatchUUID(disk, path, newID))
+		sample.Must(t, tools.PatchUUID(disk, path, newID))
 		wantFile(t, path, []byte(start+newID.String()+end))
 		if writes := disk.Ops(faultfs.Write); len(writes) != 1 || writes[0].Size != 36 {
 			t.Errorf("the writes were %+v", writes)
@@ -42,7 +42,7 @@ func TestInPlaceCanBeRunAgainAfterAPowerLoss(t *testing.T) {
 		t.Fatalf("the UUID at %d does not span two sectors", at)
 	}
 	after := withNewID(before, sample.Instance)
-	setup := func(dir string) { must(t, os.WriteFile(filepath.Join(dir, "a.xlog"), before, 0o600)) }
+	setup := func(dir string) { sample.Must(t, os.WriteFile(filepath.Join(dir, "a.xlog"), before, 0o600)) }
 	faultfs.EachFailFrom(t, setup, func(disk *faultfs.FS) {
 		err := tools.PatchUUID(disk, disk.Path("a.xlog"), newID)
 		if errors.Is(err, faultfs.ErrInjected) != disk.Failed() || disk.OpenHandles() > 0 {
@@ -52,7 +52,7 @@ func TestInPlaceCanBeRunAgainAfterAPowerLoss(t *testing.T) {
 			path := filepath.Join(dir, "a.xlog")
 			if err != nil {
 				_, err := reader.ReadHeader(path)
-				must(t, err, tools.ReplaceInstanceUUIDInPlace(path, newID))
+				sample.Must(t, err, tools.ReplaceInstanceUUIDInPlace(path, newID))
 			}
 			wantFile(t, path, after)
 		})

@@ -28,18 +28,18 @@ func wantContents(t *testing.T, path, want string) {
 
 func TestFileAppearsAtClose(t *testing.T) {
 	w, path := create(t)
-	must(t, w.WriteTx(sample.Rows(1, 1, 1)), w.Sync())
+	sample.Must(t, w.WriteTx(sample.Rows(1, 1, 1)), w.Sync())
 	wantNames(t, filepath.Dir(path), draftName)
-	must(t, w.Close(), w.Close(), w.Discard())
+	sample.Must(t, w.Close(), w.Close(), w.Discard())
 	wantNames(t, filepath.Dir(path), fileName)
 	wantTxs(t, sample.Load(t, path), sample.Rows(1, 1, 1))
-	wantError(t, w.WriteTx(sample.Rows(1, 2, 2)), fs.ErrClosed, path)
+	sample.WantError(t, w.WriteTx(sample.Rows(1, 2, 2)), fs.ErrClosed, path)
 }
 
 func TestDiscardLeavesNothing(t *testing.T) {
 	w, path := create(t)
-	must(t, w.WriteTx(sample.Rows(1, 1, 1)), w.Discard())
-	wantError(t, w.Close(), fs.ErrClosed, "discarded")
+	sample.Must(t, w.WriteTx(sample.Rows(1, 1, 1)), w.Discard())
+	sample.WantError(t, w.Close(), fs.ErrClosed, "discarded")
 	wantNames(t, filepath.Dir(path))
 }
 
@@ -48,13 +48,13 @@ func TestExistingFileIsReplacedOnlyOnRequest(t *testing.T) {
 		existing := sample.Save(t, name, []byte("precious"))
 		dir := filepath.Dir(existing)
 		_, err := writer.Create(filepath.Join(dir, fileName), sample.Meta())
-		wantError(t, err, fs.ErrExist, existing)
+		sample.WantError(t, err, fs.ErrExist, existing)
 		wantNames(t, dir, name)
 		wantContents(t, existing, "precious")
 
 		w, err := writer.Create(filepath.Join(dir, fileName), sample.Meta(), writer.Overwrite())
-		must(t, err)
-		must(t, w.WriteTx(sample.Rows(1, 1, 1)), w.Close())
+		sample.Must(t, err)
+		sample.Must(t, w.WriteTx(sample.Rows(1, 1, 1)), w.Close())
 		wantNames(t, dir, fileName)
 		wantTxs(t, sample.Load(t, filepath.Join(dir, fileName)), sample.Rows(1, 1, 1))
 	}
@@ -62,10 +62,10 @@ func TestExistingFileIsReplacedOnlyOnRequest(t *testing.T) {
 
 func TestTargetThatAppearsBeforeCloseIsLeftAlone(t *testing.T) {
 	w, path := create(t)
-	must(t, w.WriteTx(sample.Rows(1, 1, 1)), os.WriteFile(path, []byte("precious"), 0o600))
-	wantError(t, w.Close(), fs.ErrExist, path)
+	sample.Must(t, w.WriteTx(sample.Rows(1, 1, 1)), os.WriteFile(path, []byte("precious"), 0o600))
+	sample.WantError(t, w.Close(), fs.ErrExist, path)
 	wantTxs(t, sample.Load(t, path+".inprogress"), sample.Rows(1, 1, 1))
-	must(t, w.Discard())
+	sample.Must(t, w.Discard())
 	wantNames(t, filepath.Dir(path), fileName)
 	wantContents(t, path, "precious")
 }
@@ -77,9 +77,9 @@ func TestUnfinishedTransactionIsNotPublished(t *testing.T) {
 		func(w *writer.Writer) error { return w.WriteBlock(first) },
 	} {
 		w, path := create(t)
-		must(t, begin(w))
-		wantError(t, w.Close(), writer.ErrInvalid, path)
-		wantError(t, w.Close(), writer.ErrInvalid, path)
+		sample.Must(t, begin(w))
+		sample.WantError(t, w.Close(), writer.ErrInvalid, path)
+		sample.WantError(t, w.Close(), writer.ErrInvalid, path)
 		wantNames(t, filepath.Dir(path), draftName)
 	}
 }
@@ -88,8 +88,8 @@ func TestSyncModeDecidesTheSyncs(t *testing.T) {
 	for mode, want := range map[writer.SyncMode]int{writer.SyncNormal: 3, writer.SyncDataSync: 3, writer.SyncNone: 0} {
 		disk := faultfs.Wrap(t, t.TempDir())
 		w, err := writer.Create(disk.Path(fileName), sample.Meta(), on(disk), writer.Sync(mode))
-		must(t, err)
-		must(t, w.Sync(), w.Close())
+		sample.Must(t, err)
+		sample.Must(t, w.Sync(), w.Close())
 		if syncs := disk.Ops(faultfs.Sync, faultfs.SyncDir); len(syncs) != want || want > 0 && syncs[0].DataOnly != (mode == writer.SyncDataSync) {
 			t.Errorf("mode %d gave %+v", mode, syncs)
 		}
@@ -115,7 +115,7 @@ func writeUntilError(t *testing.T, disk *faultfs.FS, txs [][]format.XRow) (*writ
 	if err != nil {
 		writes := disk.Count(faultfs.Write, faultfs.Sync, faultfs.Rename)
 		for _, later := range []error{w.WriteTx(txs[0]), w.WriteRow(txs[0][0]), w.Sync(), bw.Flush(), w.Close()} {
-			wantError(t, later, err, "")
+			sample.WantError(t, later, err, "")
 		}
 		if disk.Count(faultfs.Write, faultfs.Sync, faultfs.Rename) != writes {
 			t.Error("the writer went on after a failure")
@@ -129,13 +129,13 @@ func TestFailureIsFinalAndPublishesNothing(t *testing.T) {
 	faultfs.EachFailAt(t, nil, func(disk *faultfs.FS) {
 		w, err := writeUntilError(t, disk, txs)
 		if !disk.Failed() {
-			must(t, err)
+			sample.Must(t, err)
 			return
 		}
-		wantError(t, err, faultfs.ErrInjected, disk.Dir())
+		sample.WantError(t, err, faultfs.ErrInjected, disk.Dir())
 		if w != nil {
 			wantNames(t, disk.Dir(), draftName)
-			must(t, w.Discard())
+			sample.Must(t, w.Discard())
 		}
 		if wantNames(t, disk.Dir()); disk.OpenHandles() != 0 {
 			t.Error("the file is still open")
@@ -167,9 +167,9 @@ func (s *shortWriter) Write(b []byte) (int, error) {
 func TestShortWriteIsFinal(t *testing.T) {
 	stream := new(shortWriter)
 	w, err := writer.NewWriter(stream, sample.Meta())
-	must(t, err)
-	wantError(t, w.WriteTx(sample.Rows(1, 1, 1)), io.ErrShortWrite, "offset")
-	if wantError(t, w.Close(), io.ErrShortWrite, "offset"); stream.writes != 2 {
+	sample.Must(t, err)
+	sample.WantError(t, w.WriteTx(sample.Rows(1, 1, 1)), io.ErrShortWrite, "offset")
+	if sample.WantError(t, w.Close(), io.ErrShortWrite, "offset"); stream.writes != 2 {
 		t.Errorf("%d writes, want none after the short one", stream.writes)
 	}
 }

@@ -35,12 +35,12 @@ func TestBadRowIsRefusedAndTheWriterGoesOn(t *testing.T) {
 			w, buf := toBuffer(t, meta)
 			rows := bare(sample.Rows(1, 11, 12)...)
 			spoil(&rows[1])
-			wantError(t, w.WriteTx(rows), writer.ErrInvalid, words)
-			wantError(t, w.WriteBlock(rows), writer.ErrInvalid, words)
-			wantError(t, writer.NewBatchWriter(w, writer.BatchOptions{}).WriteTx(rows), writer.ErrInvalid, words)
-			must(t, w.WriteRow(rows[0]))
-			wantError(t, w.WriteRow(rows[1]), writer.ErrInvalid, words)
-			must(t, w.CommitTx(), w.WriteTx(sample.Rows(1, 12, 12)), w.Close())
+			sample.WantError(t, w.WriteTx(rows), writer.ErrInvalid, words)
+			sample.WantError(t, w.WriteBlock(rows), writer.ErrInvalid, words)
+			sample.WantError(t, writer.NewBatchWriter(w, writer.BatchOptions{}).WriteTx(rows), writer.ErrInvalid, words)
+			sample.Must(t, w.WriteRow(rows[0]))
+			sample.WantError(t, w.WriteRow(rows[1]), writer.ErrInvalid, words)
+			sample.Must(t, w.CommitTx(), w.WriteTx(sample.Rows(1, 12, 12)), w.Close())
 			wantTxs(t, buf.Bytes(), sample.Rows(1, 11, 11), sample.Rows(1, 12, 12))
 		})
 	}
@@ -55,12 +55,12 @@ func TestRowsThatAreNotOneTransactionAreRefused(t *testing.T) {
 		"must stand alone":  bare(sample.Row(1, 1), confirm),
 	} {
 		w, buf := toBuffer(t, sample.Meta())
-		wantError(t, w.WriteTx(rows), writer.ErrInvalid, words)
+		sample.WantError(t, w.WriteTx(rows), writer.ErrInvalid, words)
 		for _, row := range rows {
-			must(t, w.WriteRow(row))
+			sample.Must(t, w.WriteRow(row))
 		}
-		wantError(t, w.CommitTx(), writer.ErrInvalid, words)
-		must(t, w.WriteTx(sample.Rows(1, 1, 1)), w.Close())
+		sample.WantError(t, w.CommitTx(), writer.ErrInvalid, words)
+		sample.Must(t, w.WriteTx(sample.Rows(1, 1, 1)), w.Close())
 		wantTxs(t, buf.Bytes(), sample.Rows(1, 1, 1))
 	}
 }
@@ -68,33 +68,33 @@ func TestRowsThatAreNotOneTransactionAreRefused(t *testing.T) {
 func TestBlockMustContinueOpenTransactions(t *testing.T) {
 	tx := sample.Tx(sample.Rows(1, 1, 3)...)
 	w, buf := toBuffer(t, sample.Meta())
-	wantError(t, w.WriteBlock(tx[1:]), writer.ErrInvalid, "lacks its first row")
-	must(t, w.WriteBlock(tx[:1]))
-	wantError(t, w.WriteBlock([]format.XRow{tx[1], sample.Row(1, 4)}), writer.ErrInvalid, "lacks its commit row")
-	wantError(t, w.WriteTx(sample.Rows(1, 4, 4)), writer.ErrInvalid, "lacks its commit row")
-	must(t, w.WriteBlock(tx[1:]), w.Close())
+	sample.WantError(t, w.WriteBlock(tx[1:]), writer.ErrInvalid, "lacks its first row")
+	sample.Must(t, w.WriteBlock(tx[:1]))
+	sample.WantError(t, w.WriteBlock([]format.XRow{tx[1], sample.Row(1, 4)}), writer.ErrInvalid, "lacks its commit row")
+	sample.WantError(t, w.WriteTx(sample.Rows(1, 4, 4)), writer.ErrInvalid, "lacks its commit row")
+	sample.Must(t, w.WriteBlock(tx[1:]), w.Close())
 	wantTxs(t, buf.Bytes(), tx)
 }
 
 func TestOtherWritesWaitForCommitTx(t *testing.T) {
 	w, buf := toBuffer(t, sample.Meta())
-	must(t, w.WriteRow(sample.Row(1, 1)))
+	sample.Must(t, w.WriteRow(sample.Row(1, 1)))
 	for _, err := range []error{w.WriteTx(sample.Rows(1, 2, 2)), w.WriteBlock(sample.Rows(1, 2, 2)), w.WriteRawBlock(nil)} {
-		wantError(t, err, writer.ErrInvalid, "CommitTx")
+		sample.WantError(t, err, writer.ErrInvalid, "CommitTx")
 	}
-	must(t, w.CommitTx(), w.Close())
+	sample.Must(t, w.CommitTx(), w.Close())
 	wantTxs(t, buf.Bytes(), sample.Rows(1, 1, 1))
 }
 
 func TestDamagedRawBlockIsRefused(t *testing.T) {
 	block, err := format.EncodeTxBlock(nil, sample.Rows(1, 1, 1), format.Compression{})
-	must(t, err)
+	sample.Must(t, err)
 	w, buf := toBuffer(t, sample.Meta())
-	wantError(t, w.WriteRawBlock(block[:len(block)-1]), reader.ErrTruncated, "")
-	wantError(t, w.WriteRawBlock(block[1:]), reader.ErrUnknownMagic, "")
-	wantError(t, w.WriteRawBlock(slices.Concat(block[:len(block)-1], []byte{0})), reader.ErrCorruptCRC, "")
-	wantError(t, w.WriteRawBlock(slices.Concat(block, []byte{0})), writer.ErrInvalid, "follow the block")
-	must(t, w.WriteRawBlock(block), w.Close())
+	sample.WantError(t, w.WriteRawBlock(block[:len(block)-1]), reader.ErrTruncated, "")
+	sample.WantError(t, w.WriteRawBlock(block[1:]), reader.ErrUnknownMagic, "")
+	sample.WantError(t, w.WriteRawBlock(slices.Concat(block[:len(block)-1], []byte{0})), reader.ErrCorruptCRC, "")
+	sample.WantError(t, w.WriteRawBlock(slices.Concat(block, []byte{0})), writer.ErrInvalid, "follow the block")
+	sample.Must(t, w.WriteRawBlock(block), w.Close())
 	wantTxs(t, buf.Bytes(), sample.Rows(1, 1, 1))
 }
 
@@ -109,7 +109,7 @@ func TestBadHeaderOrOptionCreatesNothing(t *testing.T) {
 		meta := sample.Meta()
 		spoil(meta)
 		_, err := writer.Create(filepath.Join(dir, fileName), meta)
-		wantError(t, err, writer.ErrInvalid, words)
+		sample.WantError(t, err, writer.ErrInvalid, words)
 	}
 	for words, opt := range map[string]writer.Option{
 		"line break": writer.Version("a\nb"),
@@ -118,10 +118,10 @@ func TestBadHeaderOrOptionCreatesNothing(t *testing.T) {
 		"sync mode":  writer.Sync(9),
 	} {
 		_, err := writer.Create(filepath.Join(dir, fileName), &format.Meta{Filetype: format.FiletypeXLOG}, opt)
-		wantError(t, err, writer.ErrInvalid, words)
+		sample.WantError(t, err, writer.ErrInvalid, words)
 	}
 	_, err := writer.NewWriter(io.Discard, nil)
-	wantError(t, err, writer.ErrInvalid, "nil")
+	sample.WantError(t, err, writer.ErrInvalid, "nil")
 	wantNames(t, dir)
 }
 
@@ -129,9 +129,9 @@ func TestFormat012HasOnePlainRowToABlock(t *testing.T) {
 	meta := sample.Meta()
 	meta.FormatVer = "0.12"
 	w, buf := toBuffer(t, meta)
-	wantError(t, w.WriteTx(bare(sample.Rows(1, 1, 2)...)), writer.ErrInvalid, "0.12")
+	sample.WantError(t, w.WriteTx(bare(sample.Rows(1, 1, 2)...)), writer.ErrInvalid, "0.12")
 	bw := writer.NewBatchWriter(w, writer.BatchOptions{})
-	must(t, bw.WriteTx(sample.Rows(1, 1, 1)), bw.WriteTx(sample.Rows(1, 2, 2)), bw.Close())
+	sample.Must(t, bw.WriteTx(sample.Rows(1, 1, 1)), bw.WriteTx(sample.Rows(1, 2, 2)), bw.Close())
 	if got := rowsPerBlock(t, buf.Bytes()); !slices.Equal(got, []int{1, 1}) {
 		t.Errorf("the blocks have %v rows", got)
 	}

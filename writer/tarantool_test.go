@@ -22,14 +22,14 @@ import (
 func dml(t *testing.T, typ iproto.Type, body format.DMLBody) format.XRow {
 	t.Helper()
 	raw, err := format.EncodeDMLBody(nil, typ, body)
-	must(t, err)
+	sample.Must(t, err)
 	return format.XRow{Type: typ, BodyRaw: raw}
 }
 
 func tuple(t *testing.T, values ...any) []byte {
 	t.Helper()
 	b, err := format.EncodeTuple(nil, values...)
-	must(t, err)
+	sample.Must(t, err)
 	return b
 }
 
@@ -37,9 +37,9 @@ func tuple(t *testing.T, values ...any) []byte {
 func writeSnapshot(t *testing.T, dir string, n int64) *format.Meta {
 	t.Helper()
 	r, err := reader.Open(corpus.Path("2.6/basic/00000000000000000000.snap"))
-	must(t, err)
+	sample.Must(t, err)
 	w, err := writer.Create(filepath.Join(dir, "00000000000000000000.snap"), r.Meta())
-	must(t, err)
+	sample.Must(t, err)
 	bw := writer.NewBatchWriter(w, writer.BatchOptions{})
 	definitions := map[uint32][]byte{
 		280: tuple(t, 512, 1, "items", "memtx", 0, map[string]bool{}, []int{}),
@@ -47,19 +47,19 @@ func writeSnapshot(t *testing.T, dir string, n int64) *format.Meta {
 	}
 	var previous uint32
 	for row, err := range r.Rows() {
-		must(t, err)
+		sample.Must(t, err)
 		body, err := format.DecodeDMLBody(row.Type, row.BodyRaw)
-		must(t, err)
+		sample.Must(t, err)
 		if added := definitions[previous]; added != nil && body.SpaceID != previous {
-			must(t, bw.WriteTx([]format.XRow{dml(t, iproto.IPROTO_INSERT, format.DMLBody{SpaceID: previous, Tuple: added})}))
+			sample.Must(t, bw.WriteTx([]format.XRow{dml(t, iproto.IPROTO_INSERT, format.DMLBody{SpaceID: previous, Tuple: added})}))
 		}
-		must(t, bw.WriteTx([]format.XRow{row}))
+		sample.Must(t, bw.WriteTx([]format.XRow{row}))
 		previous = body.SpaceID
 	}
 	for key := range n {
-		must(t, bw.WriteTx([]format.XRow{{Type: iproto.IPROTO_INSERT, BodyRaw: sample.Body(512, key+1, "old")}}))
+		sample.Must(t, bw.WriteTx([]format.XRow{{Type: iproto.IPROTO_INSERT, BodyRaw: sample.Body(512, key+1, "old")}}))
 	}
-	must(t, bw.Close(), r.Close())
+	sample.Must(t, bw.Close(), r.Close())
 	return r.Meta()
 }
 
@@ -69,7 +69,7 @@ func TestTarantoolBootsFromOurFilesAndWeReadItsOwn(t *testing.T) {
 	meta := writeSnapshot(t, dir, tuples)
 	meta.Filetype = format.FiletypeXLOG
 	w, err := writer.Create(filepath.Join(dir, fileName), meta)
-	must(t, err)
+	sample.Must(t, err)
 	ops, long := tuple(t, []any{"=", 1, "updated"}), strings.Repeat("compressible ", 30000)
 	lsn := int64(0)
 	for _, tx := range [][]format.XRow{
@@ -84,11 +84,11 @@ func TestTarantoolBootsFromOurFilesAndWeReadItsOwn(t *testing.T) {
 		for _, row := range tx {
 			lsn++
 			row.ReplicaID, row.LSN = 1, lsn
-			must(t, w.WriteRow(row))
+			sample.Must(t, w.WriteRow(row))
 		}
-		must(t, w.CommitTx())
+		sample.Must(t, w.CommitTx())
 	}
-	must(t, w.Close())
+	sample.Must(t, w.Close())
 
 	in := tntest.Start(t, dir)
 	want := []string{fmt.Sprintf("[1,%q]", long), `[2,"updated"]`, `[3,"updated"]`}
@@ -106,9 +106,9 @@ func TestTarantoolBootsFromOurFilesAndWeReadItsOwn(t *testing.T) {
 		box.atomic(function() for i = 1, rows do box.space.items:replace{i, ('x'):rep(size)} end end)`, rows, rowText)
 	in.Stop()
 	r, err := reader.Open(filepath.Join(dir, fmt.Sprintf("%020d.xlog", lsn)))
-	must(t, err)
+	sample.Must(t, err)
 	tx, err := r.NextTx()
-	must(t, err, r.Close())
+	sample.Must(t, err, r.Close())
 	if len(tx.Rows) != rows || tx.StartLSN != lsn+1 {
 		t.Fatalf("got %d rows from LSN %d", len(tx.Rows), tx.StartLSN)
 	}

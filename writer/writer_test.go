@@ -26,24 +26,24 @@ func TestEveryWayOfWritingReadsBack(t *testing.T) {
 		for _, tx := range want {
 			switch rng.IntN(40) {
 			case 0:
-				must(t, w.WriteTx(bare(tx...)))
+				sample.Must(t, w.WriteTx(bare(tx...)))
 			case 1:
 				for _, row := range bare(tx...) {
-					must(t, w.WriteRow(row))
+					sample.Must(t, w.WriteRow(row))
 				}
-				must(t, w.CommitTx())
+				sample.Must(t, w.CommitTx())
 			case 2:
-				must(t, w.WriteBlock(tx[:1]), w.WriteBlock(tx[1:]))
+				sample.Must(t, w.WriteBlock(tx[:1]), w.WriteBlock(tx[1:]))
 			case 3:
 				block, err := format.EncodeTxBlock(nil, tx, format.Compression{})
-				must(t, err, w.WriteRawBlock(block))
+				sample.Must(t, err, w.WriteRawBlock(block))
 			case 4:
-				must(t, bw.WriteTx(bare(tx...)), w.Sync())
+				sample.Must(t, bw.WriteTx(bare(tx...)), w.Sync())
 			default:
-				must(t, bw.WriteTx(tx))
+				sample.Must(t, bw.WriteTx(tx))
 			}
 		}
-		must(t, bw.Close())
+		sample.Must(t, bw.Close())
 		wantTxs(t, sample.Load(t, path), want...)
 	}
 }
@@ -54,26 +54,26 @@ func copyFile(t *testing.T, path string) {
 	data := sample.Load(t, path)
 	opts := []reader.Option{reader.IgnoreMissingEOF(), reader.AcceptV012()}
 	r, err := reader.NewReaderBytes(data, opts...)
-	must(t, err)
+	sample.Must(t, err)
 	w, byTx := toBuffer(t, r.Meta())
 	var want [][]format.XRow
 	for tx, err := range r.Txs() {
-		must(t, err)
-		must(t, w.WriteTx(tx.Rows))
+		sample.Must(t, err)
+		sample.Must(t, w.WriteTx(tx.Rows))
 		want = append(want, tx.Rows)
 	}
-	must(t, w.Close())
+	sample.Must(t, w.Close())
 	wantTxs(t, byTx.Bytes(), want...)
 
 	r, err = reader.NewReaderBytes(data, opts...)
-	must(t, err)
+	sample.Must(t, err)
 	w, raw := toBuffer(t, r.Meta())
 	blocks := storedBlocks(t, r)
 	for _, block := range blocks {
-		must(t, w.WriteRawBlock(block))
+		sample.Must(t, w.WriteRawBlock(block))
 	}
 	if r.SawEOFMarker() {
-		must(t, w.Close())
+		sample.Must(t, w.Close())
 	}
 	if !bytes.Equal(raw.Bytes(), data) {
 		t.Error("a raw copy differs from its source")
@@ -104,21 +104,21 @@ func TestCallersMemoryIsNeitherChangedNorKept(t *testing.T) {
 	meta.Version, meta.VClock = "", nil
 	w, buf := toBuffer(t, meta, writer.Version("mine"))
 	rows := bare(sample.Rows(1, 1, 2)...)
-	must(t, w.WriteTx(rows))
+	sample.Must(t, w.WriteTx(rows))
 	if meta.Version != "" || meta.VClock != nil || !reflect.DeepEqual(rows, bare(sample.Rows(1, 1, 2)...)) {
 		t.Errorf("the header is now %+v, and the rows %+v", meta, rows)
 	}
 	for _, row := range bare(sample.Rows(1, 3, 4)...) {
-		must(t, w.WriteRow(row))
+		sample.Must(t, w.WriteRow(row))
 		clear(row.BodyRaw)
 	}
-	must(t, w.CommitTx())
+	sample.Must(t, w.CommitTx())
 	batched := sample.Rows(1, 5, 5)
-	must(t, writer.NewBatchWriter(w, writer.BatchOptions{}).WriteTx(batched))
+	sample.Must(t, writer.NewBatchWriter(w, writer.BatchOptions{}).WriteTx(batched))
 	clear(batched[0].BodyRaw)
-	must(t, w.Close())
+	sample.Must(t, w.Close())
 	wantTxs(t, buf.Bytes(), sample.Tx(sample.Rows(1, 1, 2)...), sample.Tx(sample.Rows(1, 3, 4)...), sample.Rows(1, 5, 5))
-	if got := open(t, buf.Bytes()).Meta(); got.Version != "mine" || got.VClock == nil {
+	if got := sample.Open(t, buf.Bytes()).Meta(); got.Version != "mine" || got.VClock == nil {
 		t.Errorf("the file's header is %+v", got)
 	}
 }
@@ -128,7 +128,7 @@ func TestSnapshotRowsStandAlone(t *testing.T) {
 	meta.Filetype = format.FiletypeSNAP
 	w, buf := toBuffer(t, meta)
 	rows := sample.Rows(0, 0, 2)
-	must(t, w.WriteTx(bare(rows...)), w.Close())
+	sample.Must(t, w.WriteTx(bare(rows...)), w.Close())
 	wantTxs(t, buf.Bytes(), rows[:1], rows[1:2], rows[2:])
 }
 
@@ -148,8 +148,8 @@ func TestBlocksAreCompressedFromTheThreshold(t *testing.T) {
 		row.BodyRaw = sample.Body(512, 1, strings.Repeat("x", tc.payload-overhead))
 		w, buf := toBuffer(t, sample.Meta(), tc.opt)
 		encoded, err := format.EncodeXRow(nil, row)
-		must(t, err, w.WriteTx([]format.XRow{row}), w.Close())
-		if got := binary.BigEndian.Uint32(storedBlocks(t, open(t, buf.Bytes()))[0]); got != tc.want || len(encoded) != tc.payload {
+		sample.Must(t, err, w.WriteTx([]format.XRow{row}), w.Close())
+		if got := binary.BigEndian.Uint32(storedBlocks(t, sample.Open(t, buf.Bytes()))[0]); got != tc.want || len(encoded) != tc.payload {
 			t.Errorf("a payload of %d bytes (want %d) has marker %x, want %x", len(encoded), tc.payload, got, tc.want)
 		}
 	}
@@ -168,11 +168,11 @@ func TestBatchEndsABlockAtEitherLimit(t *testing.T) {
 		w, buf := toBuffer(t, sample.Meta())
 		bw := writer.NewBatchWriter(w, tc.opts)
 		for tx := range slices.Chunk(bare(sample.Rows(1, 1, 14)...), 2) {
-			must(t, bw.WriteTx(tx))
+			sample.Must(t, bw.WriteTx(tx))
 		}
-		must(t, bw.Flush())
+		sample.Must(t, bw.Flush())
 		flushed := buf.Len()
-		must(t, bw.Close())
+		sample.Must(t, bw.Close())
 		if got := rowsPerBlock(t, buf.Bytes()); !slices.Equal(got, tc.want) || buf.Len() != flushed+4 {
 			t.Errorf("%+v gave blocks of %v rows, want %v; Close added %d bytes", tc.opts, got, tc.want, buf.Len()-flushed)
 		}
@@ -185,9 +185,9 @@ func TestOutputDoesNotDependOnTheWorkers(t *testing.T) {
 		w, buf := toBuffer(t, sample.Meta(), writer.WithWorkers(workers))
 		bw := writer.NewBatchWriter(w, writer.BatchOptions{MaxBytes: 4096})
 		for _, tx := range sample.Txs(1, 3000) {
-			must(t, bw.WriteTx(tx))
+			sample.Must(t, bw.WriteTx(tx))
 		}
-		must(t, bw.Close())
+		sample.Must(t, bw.Close())
 		outputs[i] = buf.Bytes()
 	}
 	if !bytes.Equal(outputs[0], outputs[1]) {
@@ -199,7 +199,7 @@ func TestStreamGetsEachTransactionAtOnce(t *testing.T) {
 	w, buf := toBuffer(t, sample.Meta(), writer.WithCompression(format.Compression{Threshold: 100}))
 	for _, tx := range sample.Txs(1, 20) {
 		before := buf.Len()
-		must(t, w.WriteTx(tx))
+		sample.Must(t, w.WriteTx(tx))
 		if rows, _, err := format.DecodeTxBlock(buf.Bytes()[before:]); err != nil || !reflect.DeepEqual(rows, tx) {
 			t.Fatalf("the stream got %d rows and %v, want %d", len(rows), err, len(tx))
 		}

@@ -1,4 +1,4 @@
-// Package sample makes rows and files for tests. It uses package format alone,
+// Package sample makes rows and files for tests, and checks them. It encodes with package format alone,
 // so it can also make files that package writer would refuse.
 package sample
 

@@ -42,7 +42,10 @@ func (j *job) Run() {
 			return
 		}
 		if level > cmp.Or(j.policy.Level, frame.DefaultLevel) || !j.policy.Packs(len(j.payload)) {
-			j.stored, j.err = frame.Policy{Level: level, Threshold: 1}.Append(j.stored[:0], j.payload)
+			var tighter []byte
+			if tighter, j.err = (frame.Policy{Level: level, Threshold: 1}).Append(nil, j.payload); len(tighter) < len(j.stored) {
+				j.stored = tighter
+			}
 		}
 	}
 }
