@@ -3,6 +3,7 @@ package dir
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -43,10 +44,16 @@ func (d *Dir) LocateVClock(v format.VClock) (*FileEntry, error) {
 	return d.confirm(i, what, func(s *span) bool { return !target.Covers(s.end.Replicated()) })
 }
 
-// LocateTime returns the last file whose first row was written before t: the xlog where the rows from t on
-// begin, or the newest snapshot before t. It reads the first block of the newer files, and assumes that
-// the writer's clock did not go back. It returns [ErrNotFound] if every row is from t or later.
+// LocateTime returns the last xlog whose first row was written before t, which is where the rows from
+// t on begin. It reads the first block of the newer files, and assumes that the writer's clock did
+// not go back. It returns [ErrNotFound] if every row is from t or later.
+//
+// Other types are refused: Tarantool stamps every snapshot with the time of the process's first one.
+// To find the snapshot for a time, give the xlog's VClock to [Dir.LocateVClock].
 func (d *Dir) LocateTime(t time.Time) (*FileEntry, error) {
+	if !d.isLog() {
+		return nil, fmt.Errorf("%s: %w: only xlogs record when they were written, not %s files", d.path, fs.ErrInvalid, d.filetype)
+	}
 	what, seconds := "time "+t.Format(time.RFC3339Nano), rowinfo.Seconds(t)
 	for i := len(d.files) - 1; i >= 0; i-- {
 		s, err := d.scan(i, func(*span) bool { return true })

@@ -1,6 +1,7 @@
 package dir_test
 
 import (
+	"io/fs"
 	"slices"
 	"testing"
 	"testing/fstest"
@@ -92,5 +93,5 @@ func TestSnapshotLookupsFindTheNewestOneBefore(t *testing.T) {
 	wantFile(t, 77)(d.LocateVClock(middle))
 	wantFile(t, 0)(d.LocateLSN(1, middle[1]))
 	wantFile(t, 77)(d.LocateLSN(1, middle[1]+1))
-	wantFile(t, 132)(d.LocateTime(time.Unix(1<<33, 0)))
+	sample.WantError(t, failure(d.LocateTime(time.Unix(1<<33, 0))), fs.ErrInvalid, "only xlogs")
 }

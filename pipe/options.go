@@ -6,24 +6,24 @@ import (
 
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/copier"
 )
 
 // An Option configures a copy. Only one may say where to stop.
-type Option func(*config)
+type Option func(*copier.Config)
 
-type config struct {
-	cut      *chain.Cut
-	cuts     int
-	ctx      context.Context
-	progress func(offset int64)
-	reached  *format.VClock
-	repack   bool
+func configure(opts []Option) copier.Config {
+	var cfg copier.Config
+	for _, opt := range opts {
+		opt(&cfg)
+	}
+	return cfg
 }
 
 func stopAt(cut chain.Cut) Option {
-	return func(c *config) {
+	return func(c *copier.Config) {
 		own := cut
-		c.cut, c.cuts = &own, c.cuts+1
+		c.Cut, c.Cuts = &own, c.Cuts+1
 	}
 }
 
@@ -40,13 +40,15 @@ func Before(v format.VClock) Option { return stopAt(chain.Before(v)) }
 func BeforeTime(t time.Time) Option { return stopAt(chain.BeforeTime(t)) }
 
 // WithReached stores in v, when the copy returns, the position of the log after the last transaction that it took from the source.
-func WithReached(v *format.VClock) Option { return func(c *config) { c.reached = v } }
+func WithReached(v *format.VClock) Option { return func(c *copier.Config) { c.Reached = v } }
 
 // WithContext makes the copy fail soon after ctx is done.
-func WithContext(ctx context.Context) Option { return func(c *config) { c.ctx = ctx } }
+func WithContext(ctx context.Context) Option { return func(c *copier.Config) { c.Context = ctx } }
 
 // WithProgress calls report with the offset reached in the source: after about each MiB, and at the end.
-func WithProgress(report func(offset int64)) Option { return func(c *config) { c.progress = report } }
+func WithProgress(report func(offset int64)) Option {
+	return func(c *copier.Config) { c.Progress = report }
+}
 
 // Repack packs all transactions into full blocks under the Writer's compression, and keeps no block as stored.
-func Repack() Option { return func(c *config) { c.repack = true } }
+func Repack() Option { return func(c *copier.Config) { c.Repack = true } }

@@ -7,15 +7,14 @@
 package pipe
 
 import (
-	"errors"
-
 	"github.com/xlog/xlog/filter"
+	"github.com/xlog/xlog/internal/copier"
 	"github.com/xlog/xlog/reader"
 	"github.com/xlog/xlog/writer"
 )
 
 // ErrNotReached reports a place to stop that is not in the file. The message gives the file's first or last position.
-var ErrNotReached = errors.New("the place to stop is not in this file")
+var ErrNotReached = copier.ErrNotReached
 
 // Copy copies the transactions in which any filter matches any row; with no filter, all of them.
 // It returns the number of rows copied.
@@ -33,9 +32,10 @@ func Copy(src *reader.Reader, dst *writer.Writer, filters ...filter.Filter) (row
 
 // CopyWith is [Copy] with options. A nil filter keeps everything.
 func CopyWith(src *reader.Reader, dst *writer.Writer, keep filter.Filter, opts ...Option) (rows int64, err error) {
-	c := newCopier(src, dst, keep, opts)
-	err = c.run(true)
-	return c.rows, err
+	cfg := configure(opts)
+	cfg.Keep, cfg.CountRows = keep, true
+	rows, _, err = copier.Copy(src, dst, cfg)
+	return rows, err
 }
 
 // CopyRaw copies blocks as they are stored, verifying their checksums, and returns how many it wrote.
@@ -43,7 +43,6 @@ func CopyWith(src *reader.Reader, dst *writer.Writer, keep filter.Filter, opts .
 // With [Through], [Before] or [BeforeTime] it stops at that place in an xlog, and frames
 // anew only the block that holds the cut. Without those or [WithReached] it does not look at rows.
 func CopyRaw(src *reader.Reader, dst *writer.Writer, opts ...Option) (blocks int64, err error) {
-	c := newCopier(src, dst, nil, opts)
-	err = c.run(c.cut != nil || c.reached != nil || c.repack)
-	return c.dst.Blocks() - c.blocksBefore, err
+	_, blocks, err = copier.Copy(src, dst, configure(opts))
+	return blocks, err
 }

@@ -69,7 +69,7 @@ func NewDraft(disk FS, path string, opts DraftOptions) (*Draft, error) {
 	}
 	var err error
 	if d.File, err = disk.Create(d.temp(), perm); errors.Is(err, fs.ErrExist) {
-		return nil, fmt.Errorf("%w: another job is writing it, or was interrupted; if so, remove it", err)
+		return nil, leftBehind(err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -80,6 +80,10 @@ func NewDraft(disk FS, path string, opts DraftOptions) (*Draft, error) {
 		return nil, errors.Join(err, d.Discard())
 	}
 	return d, nil
+}
+
+func leftBehind(err error) error {
+	return fmt.Errorf("%w: another job is writing it, or was interrupted; if so, remove it", err)
 }
 
 func (d *Draft) temp() string { return d.path + DraftSuffix }

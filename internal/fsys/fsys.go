@@ -26,6 +26,8 @@ type FS interface {
 	// Remove deletes a file or an empty directory.
 	Remove(name string) error
 	Mkdir(name string, perm fs.FileMode) error
+	// MatchDirAccess is File.MatchAccess for a directory.
+	MatchDirAccess(name string, like fs.FileInfo) error
 	SyncDir(name string) error
 	// Lock takes the exclusive lock that Tarantool holds on its xlog directory,
 	// or fails with ErrLocked. Closing the result releases it.

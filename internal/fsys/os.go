@@ -40,6 +40,16 @@ func (OS) Remove(name string) error { return os.Remove(name) }
 // Mkdir implements FS.
 func (OS) Mkdir(name string, perm fs.FileMode) error { return os.Mkdir(name, perm) }
 
+// MatchDirAccess implements FS.
+func (OS) MatchDirAccess(name string, like fs.FileInfo) error {
+	d, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	// The owner must be able to fill it, even if like is a read-only archive.
+	return errors.Join(matchOwner(d, like), os.Chmod(name, like.Mode().Perm()|0o700), d.Close())
+}
+
 // SyncDir implements FS.
 func (OS) SyncDir(name string) error { return syncDir(name) }
 

@@ -7,7 +7,6 @@ import (
 	"github.com/tarantool/go-iproto"
 
 	"github.com/xlog/xlog/format"
-	"github.com/xlog/xlog/internal/mp"
 	"github.com/xlog/xlog/internal/rowinfo"
 	"github.com/xlog/xlog/internal/txn"
 )
@@ -41,7 +40,7 @@ func (r *rules) checkRow(row *format.XRow) error {
 	if row.ReplicaID > format.MaxReplicaID {
 		return fmt.Errorf("replica id %d is above %d", row.ReplicaID, format.MaxReplicaID)
 	}
-	if err := r.checkBody(row); err != nil {
+	if err := rowinfo.Check(r.filetype, row); err != nil {
 		return err
 	}
 	return r.checkLSN(row)
@@ -58,60 +57,6 @@ func (r *rules) checkLSN(row *format.XRow) error {
 	r.undo = append(r.undo, format.Position{ReplicaID: row.ReplicaID, LSN: last})
 	r.clock[row.ReplicaID] = row.LSN
 	return nil
-}
-
-func (r *rules) checkBody(row *format.XRow) error {
-	typ, body := row.Type, row.BodyRaw
-	switch {
-	case !r.allows(typ):
-		return fmt.Errorf("a file of type %s cannot hold rows of type %s", r.filetype, format.TypeName(typ))
-	case typ == iproto.IPROTO_NOP && len(body) > 0:
-		return errors.New("a NOP cannot have a body")
-	case typ == iproto.IPROTO_NOP:
-		return nil
-	case len(body) == 0:
-		return fmt.Errorf("a row of type %s needs a body", format.TypeName(typ))
-	}
-	var err error
-	switch {
-	case r.filetype == format.FiletypeVYLOG:
-		_, err = format.DecodeVyLogBody(body)
-	case rowinfo.IsData(typ) && r.filetype == format.FiletypeRUN:
-		_, err = format.DecodeVyStmtBody(body)
-	case rowinfo.IsData(typ):
-		var dml format.DMLBody
-		err = format.DecodeDMLBodyInto(&dml, typ, body)
-	case typ == iproto.IPROTO_RAFT:
-		_, err = format.DecodeRaftBody(body)
-	case rowinfo.IsSynchro(typ):
-		_, err = format.DecodeSynchroBody(body)
-	case typ == iproto.VY_RUN_ROW_INDEX:
-		_, err = format.DecodeVyRowIndexBody(body)
-	case typ == iproto.VY_INDEX_RUN_INFO:
-		_, err = format.DecodeVyRunInfoBody(body)
-	case typ == iproto.VY_INDEX_PAGE_INFO:
-		_, err = format.DecodeVyPageInfoBody(body)
-	default:
-		s := mp.NewScanner(body)
-		s.RawOf(mp.Map)
-		err = s.Finish()
-	}
-	return err
-}
-
-func (r *rules) allows(t iproto.Type) bool {
-	switch r.filetype {
-	case format.FiletypeXLOG:
-		// Types from 19 to 63 are left open for what a newer Tarantool may log.
-		return rowinfo.IsData(t) || t == iproto.IPROTO_NOP || t > format.TypeDeleteRange && t < iproto.IPROTO_PING
-	case format.FiletypeSNAP:
-		return t == iproto.IPROTO_INSERT || t == iproto.IPROTO_RAFT || rowinfo.IsSynchro(t)
-	case format.FiletypeVYLOG:
-		return t == iproto.IPROTO_INSERT
-	case format.FiletypeRUN:
-		return rowinfo.IsData(t) || t == iproto.VY_RUN_ROW_INDEX
-	}
-	return t == iproto.VY_INDEX_RUN_INFO || t == iproto.VY_INDEX_PAGE_INFO
 }
 
 // A member stamps the rows of one transaction with its TSN and commit flag.

@@ -161,3 +161,8 @@ func (l lock) Close() error {
 	delete(l.fs.handles, l.inner)
 	return l.inner.Close()
 }
+
+// MatchDirAccess implements fsys.FS. The permissions of directories are not part of the model.
+func (d *FS) MatchDirAccess(path string, like fs.FileInfo) error {
+	return d.do(Op{Kind: MatchAccess, Path: path}, func() error { return host.MatchDirAccess(path, like) })
+}

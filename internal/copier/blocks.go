@@ -1,4 +1,4 @@
-package pipe
+package copier
 
 import (
 	"math"
@@ -22,25 +22,32 @@ func (c *copier) copyBlock() error {
 		return err
 	}
 	if !isSelfContained(rows) {
-		return c.copyEntangled(!c.repack)
+		return c.copyEntangled(!c.Repack)
 	}
 	c.unreported += len(stored)
 	c.kept = c.kept[:0]
-	before := c.rows
+	untouched := 0 // rows
 	for rest := rows; len(rest) > 0 && !c.stopped; {
 		n := 1
 		for !txn.Ends(&rest[n-1]) {
 			n++
 		}
-		if c.take(rest[:n]) {
-			c.kept = append(c.kept, rest[:n])
+		out, same, err := c.take(rest[:n])
+		if err != nil {
+			return err
+		}
+		if same {
+			untouched += n
+		}
+		if len(out) > 0 {
+			c.kept = append(c.kept, out)
 		}
 		rest = rest[n:]
 	}
 	switch filetype := c.src.Filetype(); {
-	case c.repack && c.rows-before == int64(len(rows)):
+	case c.Repack && untouched == len(rows):
 		err = c.pack(c.kept, 0)
-	case c.rows-before == int64(len(rows)):
+	case untouched == len(rows):
 		err = c.dst.WriteStored(stored, 1, rows)
 	case filetype == format.FiletypeRUN || filetype == format.FiletypeINDEX:
 		err = c.refuse("dropping rows from a %s file would break the offsets that vinyl keeps", filetype)
@@ -75,9 +82,12 @@ func (c *copier) copyEntangled(verbatim bool) error {
 		if err != nil {
 			return c.finishEntangled(held, verbatim, false, err)
 		}
-		kept := c.take(tx.Rows)
-		if kept {
-			held = append(held, tx.Rows)
+		out, kept, err := c.take(tx.Rows)
+		if err != nil {
+			return err
+		}
+		if len(out) > 0 {
+			held = append(held, out)
 		}
 		size += weigh(tx.Rows)
 		if c.unreported += weigh(tx.Rows); !verbatim || !kept || c.stopped || size > maxEntangled || c.src.AtBoundary() {
@@ -101,7 +111,7 @@ func (c *copier) finishEntangled(held [][]format.XRow, recording, allKept bool, 
 
 // pack writes transactions anew. If room is not 0, they should take no more bytes than that.
 func (c *copier) pack(txs [][]format.XRow, room int) error {
-	if c.repack {
+	if c.Repack {
 		room = 0
 	}
 	total := 0
