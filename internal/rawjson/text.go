@@ -1,0 +1,142 @@
+package rawjson
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"math/bits"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Quoted returns the next string as it is spelled, with its quotes.
+func (s *Scanner) Quoted() []byte {
+	start := s.pos
+	s.skipString()
+	return s.since(start)
+}
+
+// Text returns the value of the next string.
+func (s *Scanner) Text() string {
+	quoted := s.Quoted()
+	switch {
+	case s.err != nil:
+		return ""
+	case bytes.IndexByte(quoted, '\\') < 0:
+		return string(quoted[1 : len(quoted)-1])
+	}
+	var text string
+	if err := json.Unmarshal(quoted, &text); err != nil {
+		s.Fail(err)
+	}
+	return text
+}
+
+func (s *Scanner) skipString() {
+	if s.Peek() != '"' {
+		s.Unexpected("a string")
+		return
+	}
+	for s.pos++; s.err == nil; {
+		s.pos += plainPrefix(s.text[s.pos:])
+		switch c := s.Peek(); {
+		case c == '"':
+			s.pos++
+			return
+		case c == '\\':
+			s.escape()
+		case c < ' ':
+			s.Unexpected("the rest of a string")
+		default:
+			s.wideRunes()
+		}
+	}
+}
+
+func isPlain(c byte) bool { return c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' }
+
+// plainPrefix returns how many of the first bytes of b are plain, looking at eight at a time.
+func plainPrefix(b []byte) (n int) {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	for ; len(b)-n >= 8; n += 8 {
+		w := binary.LittleEndian.Uint64(b[n:])
+		// A borrow can only mark bytes after the first true find.
+		if found := (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & tops; found != 0 {
+			return n + bits.TrailingZeros64(found)/8
+		}
+	}
+	for n < len(b) && isPlain(b[n]) {
+		n++
+	}
+	return n
+}
+
+func (s *Scanner) wideRunes() {
+	for s.Peek() >= utf8.RuneSelf {
+		r, size := utf8.DecodeRune(s.text[s.pos:])
+		if size == 1 {
+			s.failHere("invalid UTF-8")
+			return
+		}
+		if s.pos += size; s.compacting && breaksLine(r) {
+			s.replace(s.pos-size, fmt.Sprintf(`\u%04x`, r))
+		}
+	}
+}
+
+func breaksLine(r rune) bool { return r == '\u0085' || r == '\u2028' || r == '\u2029' }
+
+func (s *Scanner) escape() {
+	s.pos++
+	switch s.Peek() {
+	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
+		s.pos++
+	case 'u':
+		start := s.pos - 1
+		s.pos++
+		// Half a pair is no text, and makes jq give up on the whole file.
+		if r := s.hex(); utf16.IsSurrogate(r) && (!s.Take(`\u`) || utf16.DecodeRune(r, s.hex()) == utf8.RuneError) {
+			s.Fail(fmt.Errorf("byte %d: half of a UTF-16 surrogate pair", start+1))
+		}
+	default:
+		s.Unexpected("an escape sequence")
+	}
+}
+
+func (s *Scanner) hex() rune {
+	const width = 4
+	digits := s.text[s.pos:min(s.pos+width, len(s.text))]
+	n, err := strconv.ParseUint(string(digits), 16, 16)
+	if err != nil || len(digits) < width {
+		s.failHere("want four hex digits")
+		return 0
+	}
+	s.pos += width
+	return rune(n)
+}
+
+// AppendString appends text, which must be valid UTF-8, as a JSON string that no reader of lines splits.
+func AppendString(dst []byte, text string) []byte {
+	dst = append(dst, '"')
+	for _, r := range text {
+		switch {
+		case r < utf8.RuneSelf && isPlain(byte(r)):
+			dst = append(dst, byte(r))
+		case r == '"' || r == '\\':
+			dst = append(dst, '\\', byte(r))
+		case r == '\n':
+			dst = append(dst, `\n`...)
+		case r == '\r':
+			dst = append(dst, `\r`...)
+		case r == '\t':
+			dst = append(dst, `\t`...)
+		case r < ' ' || breaksLine(r):
+			dst = fmt.Appendf(dst, `\u%04x`, r)
+		default:
+			dst = utf8.AppendRune(dst, r)
+		}
+	}
+	return append(dst, '"')
+}

@@ -1,0 +1,66 @@
+package ndjson_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/xlog/xlog/ndjson"
+)
+
+// The fuzzer's text gets a true checksum, or it would never reach the parser.
+func FuzzDecode(f *testing.F) {
+	contents, _, _ := strings.Cut(vector, `,"_crc"`)
+	f.Add(contents)
+	f.Add(`{"_tx":7,"_ts":"2026-01-02T12:00:00Z","ops":[{"_op":"put","_id":"\n","_v":1,"doc":{}},{"_op":"del","_id":"b","_v":0}]`)
+	f.Fuzz(func(t *testing.T, contents string) {
+		line := sealed(contents)
+		r, err := ndjson.Decode(line)
+		if err != nil {
+			return
+		}
+		if !json.Valid(line) || !utf8.Valid(line) {
+			t.Fatalf("accepted %q", line)
+		}
+		if strings.Count(contents, "{")+strings.Count(contents, "[") <= ndjson.MaxDepth {
+			roundTrip(t, r)
+		}
+	})
+}
+
+func FuzzDocumentsAgreeWithEncodingJSON(f *testing.F) {
+	f.Add("{ \"a\": [1.0e-3, true, null, \"\\u00e9\\n\u2028 and a longer run\"], \"b\": {} }")
+	escaper := strings.NewReplacer("\u0085", `\u0085`, "\u2028", `\u2028`, "\u2029", `\u2029`)
+	f.Fuzz(func(t *testing.T, doc string) {
+		var want bytes.Buffer
+		valid := json.Compact(&want, []byte(doc)) == nil && utf8.ValidString(doc) && want.Bytes()[0] == '{'
+		_, err := ndjson.Encode(nil, record(put(doc)))
+		switch {
+		case err == nil && !valid:
+			t.Fatalf("accepted %q", doc)
+		case err == nil:
+			if got := roundTrip(t, record(put(doc))).Changes[0].Doc; string(got) != escaper.Replace(want.String()) {
+				t.Fatalf("got %q, want %q", got, want.String())
+			}
+		case valid && !strings.Contains(err.Error(), "surrogate") && !strings.Contains(err.Error(), "nesting"):
+			t.Fatalf("refused %q: %v", doc, err)
+		}
+	})
+}
+
+func FuzzParseChanges(f *testing.F) {
+	f.Add([]byte(`{"doc": {"a": [1]}, "_v": 1, "_id": "a", "_op": "put"}`))
+	f.Add([]byte(`{"ops":[{"_op":"del","_id":"\u00e9","_v":2},{"_op":"del","_id":"b","_v":0}]}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		changes, err := ndjson.ParseChanges(text)
+		if err != nil {
+			return
+		}
+		if !json.Valid(text) {
+			t.Fatalf("accepted %q", text)
+		}
+		roundTrip(t, record(changes...))
+	})
+}
