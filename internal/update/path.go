@@ -1,0 +1,104 @@
+package update
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/xlog/xlog/internal/mp"
+)
+
+// A Step is one part of a JSON path: a string key, or else a number.
+type Step struct {
+	Key    string // never blank in a path
+	Number int    // from 1: a place in an array, or an integer key
+}
+
+// ParsePath reads a path such as a.b[2]["c d"]. It refuses [*], and returns the steps before a fault along with it.
+func ParsePath(path string) ([]Step, error) {
+	var steps []Step
+	for rest := path; rest != ""; {
+		var step Step
+		var err error
+		switch {
+		case rest[0] == '[':
+			step, rest, err = bracketed(rest[1:])
+		case rest[0] == '.':
+			step, rest, err = identifier(rest[1:])
+		case len(steps) == 0:
+			step, rest, err = identifier(rest)
+		default:
+			err = errors.New("want . or [")
+		}
+		if err != nil {
+			return steps, fmt.Errorf("bad path: step %d: %w", len(steps)+1, err)
+		}
+		steps = append(steps, step)
+	}
+	return steps, nil
+}
+
+func identifier(s string) (Step, string, error) {
+	end := len(s)
+	for i, c := range s {
+		if c != '_' && !unicode.IsLetter(c) && (i == 0 || !unicode.IsDigit(c)) {
+			end = i
+			break
+		}
+	}
+	if end == 0 {
+		return Step{}, "", errors.New("want a name")
+	}
+	return Step{Key: s[:end]}, s[end:], nil
+}
+
+func bracketed(s string) (Step, string, error) {
+	if s != "" && (s[0] == '"' || s[0] == '\'') {
+		key, rest, closed := strings.Cut(s[1:], s[:1])
+		if rest, ok := strings.CutPrefix(rest, "]"); closed && ok && key != "" {
+			return Step{Key: key}, rest, nil
+		}
+		return Step{}, "", errors.New("want a quoted name and ]")
+	}
+	digits, rest, closed := strings.Cut(s, "]")
+	n, err := strconv.ParseUint(digits, 10, 64)
+	if !closed || err != nil || n == 0 || n > math.MaxInt32 {
+		return Step{}, "", errors.New("want a number from 1 and ]")
+	}
+	return Step{Number: int(n)}, rest, nil
+}
+
+// matches reports whether key, a MessagePack value, is the map key that s names.
+func (s Step) matches(key []byte) bool {
+	switch k := mp.NewScanner(key); k.Kind() {
+	case mp.Str:
+		return s.Key != "" && string(k.Str()) == s.Key
+	case mp.Uint, mp.Int:
+		return s.Key == "" && k.Int() == int64(s.Number)
+	}
+	return false
+}
+
+// In returns what s selects in a MessagePack value, or nil.
+func (s Step) In(value []byte) []byte {
+	switch v := mp.NewScanner(value); v.Kind() {
+	case mp.Array:
+		if s.Key != "" || s.Number > v.Array() {
+			return nil
+		}
+		for range s.Number - 1 {
+			v.Raw()
+		}
+		return v.Raw()
+	case mp.Map:
+		for n := v.Map(); n > 0; n-- {
+			if key, value := v.Raw(), v.Raw(); s.matches(key) {
+				return value
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package schema
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/internal/update"
+)
+
+var errFewFields = errors.New("it has too few fields")
+
+// decodeSpace reads [id, owner, name, engine, field count, options, format]. Version 1.6 may leave out the last two.
+func decodeSpace(tuple []byte) (*Space, error) {
+	s := mp.NewScanner(tuple)
+	n := s.Array()
+	if n < 5 {
+		s.Fail(errFewFields)
+	}
+	space := &Space{ID: s.Uint32(), tuple: bytes.Clone(tuple)}
+	s.Raw()
+	space.Name, space.Engine, space.fieldCount = string(s.Str()), string(s.Str()), int(s.UintMax(math.MaxInt32))
+	if n > 5 && s.Kind() == mp.Str {
+		space.IsTemporary = slices.Contains(strings.Split(string(s.Str()), ","), "temporary")
+	} else if n > 5 {
+		options(&s, func(key string, value *mp.Scanner) {
+			switch key {
+			case "is_sync":
+				space.IsSync = value.Bool()
+			case "group_id":
+				space.IsLocal = value.Uint() == 1
+			case "temporary":
+				space.IsTemporary = value.Bool() || space.IsTemporary
+			case "type":
+				space.IsTemporary = bytes.HasSuffix(value.Str(), []byte("temporary")) || space.IsTemporary
+			}
+		})
+	}
+	if n > 6 && s.Kind() == mp.Array {
+		for i := s.Array(); i > 0 && s.Err() == nil; i-- {
+			space.Fields = append(space.Fields, decodeField(&s))
+		}
+	}
+	space.format = formatOf(space.Fields)
+	return space, s.Err()
+}
+
+func decodeField(s *mp.Scanner) Field {
+	f := Field{Type: "any"}
+	if s.Kind() != mp.Map {
+		s.Raw() // version 1.6 did not check formats
+		return f
+	}
+	options(s, func(key string, value *mp.Scanner) {
+		switch key {
+		case "name":
+			f.Name = string(value.Str())
+		case "type":
+			f.Type = typeName(value.Str())
+		case "is_nullable":
+			f.IsNullable = value.Bool()
+		}
+	})
+	return f
+}
+
+func formatOf(fields []Field) update.Format {
+	f := update.Format{Numbers: make(map[string]int, len(fields)), Types: make([]string, len(fields))}
+	for i, field := range slices.Backward(fields) {
+		f.Numbers[field.Name], f.Types[i] = i, field.Type
+	}
+	return f
+}
+
+// decodeIndex reads [space id, index id, name, type, options, parts], or
+// [space id, index id, name, type, unique, part count, field, type, ...] as version 1.6 had it.
+func decodeIndex(tuple []byte) (*Index, error) {
+	s := mp.NewScanner(tuple)
+	if s.Array() < 6 {
+		s.Fail(errFewFields)
+	}
+	s.Uint32()
+	index := &Index{ID: s.Uint32(), Name: string(s.Str()), Type: strings.ToLower(string(s.Str())), IsUnique: true, tuple: bytes.Clone(tuple)}
+	if s.Kind() == mp.Uint {
+		index.IsUnique = s.Uint() != 0
+		for n := s.Uint(); n > 0 && s.Err() == nil; n-- {
+			index.Parts = append(index.Parts, Part{Field: fieldNumber(&s), Type: typeName(s.Str())})
+		}
+		return index, s.Err()
+	}
+	options(&s, func(key string, value *mp.Scanner) {
+		switch key {
+		case "unique":
+			index.IsUnique = value.Bool()
+		case "func":
+			index.IsFunctional = value.Uint() != 0
+		}
+	})
+	for n := s.Array(); n > 0 && s.Err() == nil; n-- {
+		index.Parts = append(index.Parts, decodePart(&s))
+	}
+	return index, s.Err()
+}
+
+func decodePart(s *mp.Scanner) (p Part) {
+	if s.Kind() == mp.Array {
+		n := s.Array()
+		if n < 2 {
+			s.Fail(errors.New("a part lacks its field or type"))
+		}
+		for p.Field, p.Type = fieldNumber(s), typeName(s.Str()); n > 2; n-- {
+			s.Raw()
+		}
+		return p
+	}
+	p.Field = -1
+	options(s, func(key string, value *mp.Scanner) {
+		switch key {
+		case "field":
+			p.Field = fieldNumber(value)
+		case "type":
+			p.Type = typeName(value.Str())
+		case "path":
+			p.Path = string(value.Str())
+			p.steps, _ = update.ParsePath(p.Path)
+		case "is_nullable":
+			p.IsNullable = value.Bool()
+		case "collation":
+			p.Collation = value.Uint32()
+		}
+	})
+	if p.Field < 0 {
+		s.Fail(errors.New("a part lacks its field"))
+	}
+	return p
+}
+
+func fieldNumber(s *mp.Scanner) int { return int(s.UintMax(math.MaxInt32)) }
+
+var oldTypeNames = map[string]string{"num": "unsigned", "str": "string", "*": "any"}
+
+func typeName(text []byte) string {
+	name := strings.ToLower(string(text))
+	return cmp.Or(oldTypeNames[name], name)
+}
+
+// options visits the pairs of a map that have a string key and a value other than nil.
+func options(s *mp.Scanner, visit func(key string, value *mp.Scanner)) {
+	for n := s.Map(); n > 0 && s.Err() == nil; n-- {
+		key, value := mp.NewScanner(s.Raw()), mp.NewScanner(s.Raw())
+		if key.Kind() == mp.Str && value.Kind() != mp.Nil {
+			if visit(string(key.Str()), &value); value.Err() != nil {
+				s.Fail(value.Err())
+			}
+		}
+	}
+}
