@@ -5,6 +5,7 @@
 package rotor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -146,9 +147,15 @@ func (r *Rotor) startFile(first []format.XRow) (err error) {
 	return nil
 }
 
-// RotateIfFull ends the file, durably, if the blocks that have ended fill it.
+// Path returns the final name of the file that the last accepted transaction went to.
+func (r *Rotor) Path() string { return r.cfg.path(r.prev.Signature()) }
+
+// Full reports whether the blocks that have ended fill the current file.
+func (r *Rotor) Full() bool { return r.file != nil && r.file.Reached(r.cfg.MaxFileSize) }
+
+// RotateIfFull ends the file, durably, if it is Full.
 func (r *Rotor) RotateIfFull() error {
-	if r.err == nil && r.file != nil && r.file.Reached(r.cfg.MaxFileSize) {
+	if r.err == nil && r.Full() {
 		r.err = r.endFile()
 	}
 	return r.err
@@ -203,6 +210,15 @@ func (r *Rotor) Close() error {
 	}
 	r.closed, r.err = true, fmt.Errorf("%s: %w", r.cfg.Dir, fs.ErrClosed)
 	return nil
+}
+
+// Abandon closes the file with no further write, and leaves a live one as a crash would.
+func (r *Rotor) Abandon() {
+	r.err = cmp.Or(r.err, fmt.Errorf("%s: %w", r.cfg.Dir, fs.ErrClosed))
+	if r.file != nil {
+		_ = r.file.Abort(r.err) // the caller has a failure of its own to report
+		r.file = nil
+	}
 }
 
 // endPastSnapshot adds an xlog with no rows if the last one begins before the newest

@@ -1,0 +1,105 @@
+package wal
+
+import (
+	"os"
+	"time"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/state"
+	"github.com/xlog/xlog/ndjson"
+)
+
+var (
+	// NDJSON stores a transaction as one line, in files named 000001.ndjson and so on.
+	NDJSON Encoding[ndjson.Change] = lineEncoding{}
+
+	// Xlog stores transactions in Tarantool's xlog files, uncompressed, as replica 1. It takes data
+	// rows and NOPs, and of those only Type and BodyRaw: it assigns LSNs, timestamps and the rest.
+	Xlog Encoding[format.XRow] = xlogEncoding{}
+)
+
+// An Encoding is a way to store transactions whose items are of type T: [NDJSON] or [Xlog].
+type Encoding[T any] interface {
+	// parseName returns the id in the name of a log file. Ids grow along the log.
+	parseName(name string) (id int64, ok bool)
+	// nextID returns the id of the file that follows f, which ends at last.
+	nextID(f logFile, last int64) int64
+	// namedStart returns the position before f's first transaction if its name tells, or unknown.
+	namedStart(f logFile) int64
+	// peekEnd returns the number of f's last transaction if that takes little reading, or unknown.
+	peekEnd(f logFile) int64
+	// width returns how many numbers a transaction of n items takes.
+	width(n int) int64
+	cursorAt(position int64) state.Cursor
+
+	// prepare checks d.items, and makes d independent of the memory that they point to.
+	// What it accepts, an appender does not refuse.
+	prepare(d *draft[T]) error
+	// stamp makes d.items as they will be read, if the transaction gets this number and time.
+	stamp(d *draft[T], number int64, now time.Time)
+
+	// newReader reads file, which stays the caller's to close.
+	newReader(file *os.File, f logFile) (fileReader[T], error)
+	// openAppender continues a log that has been recovered.
+	openAppender(dir string, cfg config, end logEnd) (appender[T], error)
+}
+
+// unknown stands for a position that a file does not give away.
+const unknown = -1
+
+// A draft is a transaction that waits for its number.
+type draft[T any] struct {
+	items  []T
+	size   int          // no less than it takes in a file
+	line   ndjson.Draft // for NDJSON
+	bodies []byte       // for Xlog
+}
+
+// A fileReader reads the transactions of one file, which may be growing.
+type fileReader[T any] interface {
+	// next returns io.EOF at a clean end. After that or damage, it looks again at the same place.
+	next() (Tx[T], error)
+	// reject places cause at the transaction that next has just returned.
+	reject(cause error) error
+	// offset returns where the good bytes end, once next has failed.
+	offset() int64
+	// sealed reports whether next has reached a mark that says the file is closed.
+	sealed() bool
+	// survey looks past the damage that next has met, and says what it finds.
+	survey() (beyond, error)
+}
+
+// beyond is what follows damage.
+type beyond int
+
+const (
+	nothingIntact beyond = iota
+	intactRecords
+	endMarker
+)
+
+// An appender writes the newest file. Any error is final.
+type appender[T any] interface {
+	// fits reports whether d may go in the current file. If not, endFile must come first.
+	fits(d *draft[T], number int64, now time.Time) bool
+	// add buffers d, and starts a file if there is none.
+	add(d *draft[T], number int64, now time.Time) error
+	// path names the file of the last add.
+	path() string
+	flush() error
+	// sync is flush that also makes the file durable.
+	sync() error
+	// endFile closes the current file, which has been synced, for good.
+	endFile() error
+	// close closes the current file, which has been synced.
+	close() error
+	// abandon closes the current file, and leaves it as a crash would.
+	abandon()
+}
+
+// A logEnd is where recovery has left a log.
+type logEnd struct {
+	file logFile // the newest; zero if there is none
+	size int64
+	last int64
+}

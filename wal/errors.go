@@ -1,0 +1,56 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/xlog/xlog/follow"
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/frame"
+	"github.com/xlog/xlog/internal/fsys"
+)
+
+// An error about a place in a file also holds a *format.PosError. For NDJSON its Last.LSN is the last good "_tx".
+var (
+	// ErrLocked reports a directory that another writer holds, or a named cursor that another watcher does.
+	ErrLocked = fsys.ErrLocked
+	// ErrFailed reports that a write or sync has failed, which ends the log. A transaction that
+	// was waiting then may or may not be stored. Close the log and open it again to find out.
+	ErrFailed = errors.New("the log has failed")
+	// ErrTooLarge reports a transaction of more than 64 MiB.
+	ErrTooLarge = frame.ErrTooLarge
+
+	// ErrBadTail reports that the newest file ends in bytes that hold no transaction, as a crash leaves
+	// it. If they are only unfinished, as they also are during a write, it matches reader.ErrTruncated too.
+	ErrBadTail = errors.New("the log has a bad tail")
+	// ErrNeedsRepair reports a log that opens only [WithRepair], since that may drop acknowledged transactions.
+	ErrNeedsRepair = errors.New("the log needs repair")
+	// ErrCorruptSealed reports damage in a closed file.
+	ErrCorruptSealed = errors.New("a closed file is damaged")
+	// ErrTxGap reports a jump in the numbers, or a missing file.
+	ErrTxGap = errors.New("gap in the log")
+	// ErrHistoryTruncated reports that transactions which a reader needs have been deleted.
+	ErrHistoryTruncated = follow.ErrHistoryTruncated
+)
+
+// isDamage tells bad contents from a failure to read them.
+func isDamage(err error) bool {
+	return errors.As(err, new(*format.PosError)) && !errors.As(err, new(*fs.PathError))
+}
+
+// jump describes a transaction that starts after found, where the one before ended at last.
+func jump(last, found int64) error {
+	if found < last {
+		return fmt.Errorf("%w: number %d comes after %d", ErrTxGap, found+1, last)
+	}
+	return fmt.Errorf("%w: %s", ErrTxGap, missing(last, found))
+}
+
+// missing describes the numbers that follow after, up to and including last.
+func missing(after, last int64) string {
+	if last == after+1 {
+		return fmt.Sprintf("number %d is missing", last)
+	}
+	return fmt.Sprintf("numbers %d to %d are missing", after+1, last)
+}

@@ -1,0 +1,76 @@
+package wal
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/xlog/xlog/internal/state"
+	"github.com/xlog/xlog/ndjson"
+)
+
+type lineEncoding struct{}
+
+const lineExtension = ".ndjson"
+
+func lineFileName(id int64) string { return fmt.Sprintf("%06d%s", id, lineExtension) }
+
+func (lineEncoding) parseName(name string) (int64, bool) {
+	id, err := strconv.ParseInt(strings.TrimSuffix(name, lineExtension), 10, 64)
+	return id, err == nil && id > 0 && name == lineFileName(id)
+}
+
+func (lineEncoding) nextID(f logFile, _ int64) int64 { return f.id + 1 }
+
+func (lineEncoding) namedStart(f logFile) int64 {
+	if f.id == 1 {
+		return 0
+	}
+	return unknown
+}
+
+func (lineEncoding) peekEnd(f logFile) int64 {
+	file, err := os.Open(f.path)
+	if err != nil {
+		return unknown
+	}
+	defer closeRead(file)
+	info, err := file.Stat()
+	if err != nil {
+		return unknown
+	}
+	end := make([]byte, min(info.Size(), lineBufferSize))
+	if _, err := file.ReadAt(end, info.Size()-int64(len(end))); err != nil {
+		return unknown
+	}
+	end, finished := bytes.CutSuffix(end, []byte("\n"))
+	r, err := ndjson.Decode(end[bytes.LastIndexByte(end, '\n')+1:])
+	if err != nil || !finished {
+		return unknown
+	}
+	return r.Tx
+}
+
+func (lineEncoding) width(int) int64 { return 1 }
+
+func (lineEncoding) cursorAt(position int64) state.Cursor { return state.Cursor{Tx: position} }
+
+func (lineEncoding) prepare(d *draft[ndjson.Change]) error {
+	if err := d.line.Set(d.items); err != nil {
+		return err
+	}
+	copy(d.items, d.line.Changes())
+	d.size = d.line.MaxLen()
+	return nil
+}
+
+func (lineEncoding) stamp(*draft[ndjson.Change], int64, time.Time) {}
+
+func (lineEncoding) newReader(file *os.File, f logFile) (fileReader[ndjson.Change], error) {
+	r := newLineReader(file, f.path)
+	r.file = file
+	return r, nil
+}

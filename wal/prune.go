@@ -1,0 +1,159 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"path/filepath"
+	"time"
+
+	"github.com/xlog/xlog/internal/fsys"
+)
+
+// A Pruning is the files that retention lets go.
+type Pruning struct {
+	Files []File // oldest first
+	// Reason says why the next file stays. It is for people, and empty if the log has no file.
+	Reason string
+}
+
+// Prune deletes old files. One goes only if the checkpoint is past it, no saved cursor or open watcher needs it,
+// and it was closed more than olderThan ago. Prune goes oldest first, stops at the first file that
+// stays, and never takes the newest. It returns the files that it has deleted, even with an error.
+func (l *Log[T]) Prune(olderThan time.Duration) (Pruning, error) {
+	l.state.Lock()
+	defer l.state.Unlock()
+	if err := l.queue.usable(); err != nil {
+		return Pruning{}, err
+	}
+	watched := int64(math.MaxInt64)
+	for w := range l.watchers {
+		watched = min(watched, w.position.Load())
+	}
+	return l.prune(olderThan, watched)
+}
+
+func (l *Log[T]) prunePeriodically() {
+	ticker := time.NewTicker(min(max(l.cfg.retention, time.Second), time.Minute))
+	defer ticker.Stop()
+	for {
+		if _, err := l.Prune(l.cfg.retention); err == nil || l.queue.usable() == nil {
+			l.pruneErr = err
+		}
+		select {
+		case <-l.stop:
+			return
+		case <-ticker.C:
+		case <-l.pruneSoon:
+		}
+	}
+}
+
+// Prune is [Log.Prune] for a log that is not open. If it is, the error
+// is an [ErrLocked]: only the writer knows what its watchers need.
+func Prune[T any](dir string, enc Encoding[T], olderThan time.Duration) (Pruning, error) {
+	return storeAt(dir, enc).lockAndPrune(olderThan)
+}
+
+func (s store[T]) lockAndPrune(olderThan time.Duration) (Pruning, error) {
+	lock, err := s.disk.Lock(s.dir)
+	if errors.Is(err, fsys.ErrLocked) {
+		return Pruning{}, fmt.Errorf("%w: a log that is open is pruned by the program that has it open", err)
+	} else if err != nil {
+		return Pruning{}, err
+	}
+	p, err := s.prune(olderThan, math.MaxInt64)
+	return p, errors.Join(err, lock.Close())
+}
+
+// Prunable returns what [Prune] would delete, and changes nothing. It works
+// beside a writer, but does not know what that one's watchers need.
+func Prunable[T any](dir string, enc Encoding[T], olderThan time.Duration) (Pruning, error) {
+	p, _, err := storeAt(dir, enc).plan(olderThan, math.MaxInt64)
+	return p, err
+}
+
+func (s store[T]) prune(olderThan time.Duration, watched int64) (Pruning, error) {
+	p, kept, err := s.plan(olderThan, watched)
+	if err != nil || len(p.Files) == 0 {
+		return Pruning{Reason: p.Reason}, err
+	}
+	// What permits the deletion must outlast it, and so must the number that the log goes on from.
+	if err := errors.Join(s.syncFile(kept.path), s.syncNames()); err != nil {
+		return Pruning{}, err
+	}
+	for i, f := range p.Files {
+		if err := s.disk.Remove(f.Path); err != nil {
+			return Pruning{Files: p.Files[:i]}, err
+		}
+		// One at a time, or a power loss could leave a hole.
+		if err := s.disk.SyncDir(s.dir); err != nil {
+			return Pruning{Files: p.Files[:i+1]}, err
+		}
+	}
+	return p, nil
+}
+
+// plan returns the files that may go, and the first that stays.
+func (s store[T]) plan(olderThan time.Duration, watched int64) (p Pruning, kept logFile, err error) {
+	if olderThan < 0 {
+		return p, kept, s.invalid("the retention period is %v", olderThan)
+	}
+	marks, err := s.loadMarks()
+	if err != nil {
+		return p, kept, err
+	}
+	files, err := s.list()
+	for i := 0; err == nil && p.Reason == "" && i < len(files); i++ {
+		var file File
+		var why string
+		kept = files[i]
+		if file, why, err = s.weigh(files[i:], marks); why == "" && err == nil {
+			if file.Last > watched {
+				why = "an open watcher needs it"
+			} else if age := time.Since(file.Modified); age < olderThan {
+				why = fmt.Sprintf("it was closed only %v ago", age.Round(time.Second))
+			}
+		}
+		if why != "" {
+			p.Reason = fmt.Sprintf("%s stays: %s", filepath.Base(kept.path), why)
+		} else {
+			p.Files = append(p.Files, file)
+		}
+	}
+	if err != nil {
+		return Pruning{}, kept, err
+	}
+	return p, kept, nil
+}
+
+// weigh describes the first of files, or says why the files after it or the marks keep it.
+func (s store[T]) weigh(files []logFile, marks []mark) (file File, why string, err error) {
+	if len(files) == 1 {
+		return file, "it is the newest file", nil
+	}
+	if file, err = statFile(files[0]); err != nil {
+		return file, "", err
+	}
+	start, _ := s.start(files[0]) // a file that nobody needs may be damaged
+	file.First = start + 1
+	if file.Last, err = s.start(files[1]); err != nil {
+		if errors.Is(err, io.EOF) || isDamage(err) {
+			return file, "the file after it does not begin with a transaction", nil
+		}
+		return file, "", err
+	}
+	for _, m := range marks {
+		switch {
+		case m.position >= file.Last:
+		case m.position > 0:
+			return file, fmt.Sprintf("it ends at %d, and %v is at %d", file.Last, m, m.position), nil
+		case m.cursor == "":
+			return file, "no checkpoint has been saved", nil
+		default:
+			return file, fmt.Sprintf("%v has acknowledged nothing", m), nil
+		}
+	}
+	return file, "", nil
+}

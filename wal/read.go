@@ -1,0 +1,115 @@
+package wal
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"iter"
+
+	"github.com/xlog/xlog/internal/tail"
+)
+
+// Read verifies and yields what the log in dir holds, synced or not, and changes nothing. It stops at
+// the first error: [ErrCorruptSealed], [ErrTxGap], [ErrNeedsRepair], [ErrHistoryTruncated], or
+// [ErrBadTail] after the last transaction, which is normal after a crash or beside a writer.
+func Read[T any](dir string, enc Encoding[T], start Start) iter.Seq2[Tx[T], error] {
+	return func(yield func(Tx[T], error) bool) {
+		s, err := storeAt(dir, enc).scanFrom(start)
+		if err != nil {
+			yield(Tx[T]{}, err)
+			return
+		}
+		defer s.close()
+		yieldAll(yield, s.next)
+	}
+}
+
+// Follow is [Read] that waits for more, across new files and restarts of the writer, until it yields an
+// error or ctx.Err(). It syncs a file itself before it yields from it, so no power loss takes back what it has shown.
+// It looks at least every 100 ms. Unlike a [Watcher], it does not keep files from being pruned.
+func Follow[T any](ctx context.Context, dir string, enc Encoding[T], start Start) iter.Seq2[Tx[T], error] {
+	return storeAt(dir, enc).follow(ctx, start)
+}
+
+func (s store[T]) follow(ctx context.Context, start Start) iter.Seq2[Tx[T], error] {
+	return func(yield func(Tx[T], error) bool) {
+		scanner, err := s.scanFrom(start)
+		if err != nil {
+			yield(Tx[T]{}, err)
+			return
+		}
+		defer scanner.close()
+		f := follower[T]{scanner: scanner}
+		var loop tail.Loop
+		yieldAll(yield, func() (Tx[T], error) {
+			if err := loop.Until(ctx, f.look); err != nil {
+				return Tx[T]{}, err
+			}
+			tx := f.ready[0]
+			f.ready = f.ready[1:]
+			return tx, nil
+		})
+	}
+}
+
+// A follower reads ahead, so that many transactions share a sync.
+type follower[T any] struct {
+	*scanner[T]
+	ready    []Tx[T] // synced, and not yet delivered
+	err      error   // what comes after them
+	named    string  // the last file whose name has been synced
+	suspects int     // looks in a row that have met damage
+}
+
+func (f *follower[T]) look() (bool, error) {
+	if len(f.ready) == 0 && f.err == nil {
+		if err := f.readAhead(); err != nil {
+			return false, err
+		}
+	}
+	if len(f.ready) > 0 {
+		return true, nil
+	}
+	return false, f.err
+}
+
+func (f *follower[T]) readAhead() error {
+	const maxTxs, maxBytes = 4096, 4 << 20
+	f.ready = nil
+	var path string
+	for first := int64(0); len(f.ready) < maxTxs; {
+		tx, err := f.next()
+		if err != nil {
+			f.stopAt(err)
+			break
+		}
+		if f.file.path != path {
+			path, first = f.file.path, f.file.offset()
+		}
+		if f.ready, f.suspects = append(f.ready, tx), 0; f.file.offset()-first > maxBytes || f.file.path != f.named {
+			break
+		}
+	}
+	if path == "" {
+		return nil
+	}
+	// Earlier files were synced before this one was made, and a pruned one before it went.
+	if err := f.syncFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if path == f.named {
+		return nil
+	}
+	f.named = path
+	return unlessReadOnly(f.disk.SyncDir(f.dir))
+}
+
+// stopAt notes why reading stopped. A bad tail that a new writer cuts and
+// writes over during one look can pass for damage, but not during two.
+func (f *follower[T]) stopAt(err error) {
+	if errors.Is(err, ErrNeedsRepair) && f.suspects == 0 {
+		f.suspects++
+	} else if !atEnd(err) {
+		f.err = err
+	}
+}

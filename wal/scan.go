@@ -1,0 +1,248 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+)
+
+// oldest is the position of a reader that starts at whatever the log still has.
+const oldest = -1
+
+// A scanner reads a log from file to file, and checks that the numbers run on.
+type scanner[T any] struct {
+	store[T]
+	after   int64 // it passes over transactions up to this one; or oldest
+	deleted error // the kind of error for history that is gone
+
+	file  *openFile[T] // nil until the log has one
+	later []logFile    // as last listed; if there is any, file is closed
+	last  int64        // the position that reading has reached, or unknown
+	fresh bool         // nothing has been read from file
+}
+
+func (s store[T]) scan(after int64) *scanner[T] {
+	return &scanner[T]{store: s, after: after, deleted: ErrHistoryTruncated, last: unknown}
+}
+
+func (s *scanner[T]) close() {
+	if s.file != nil {
+		closeRead(s.file.handle)
+		s.file = nil
+	}
+}
+
+// next returns the next transaction. At the end of the log it returns
+// io.EOF or an ErrBadTail, and may then be called again to look for more.
+func (s *scanner[T]) next() (Tx[T], error) {
+	if s.file == nil {
+		if err := s.begin(); err != nil {
+			return Tx[T]{}, err
+		}
+	}
+	for retried := false; ; {
+		tx, err := s.file.next()
+		switch {
+		case err == nil:
+			if err := s.accept(tx); err != nil || tx.Number > s.after {
+				return tx, err
+			}
+		case !errors.Is(err, io.EOF) && !isDamage(err):
+			return tx, err
+		case !retried: // the reader may have seen this end a while ago
+			retried = true
+		default:
+			if err := s.pastEnd(err); err != nil {
+				return tx, err
+			}
+		}
+	}
+}
+
+// locate returns the files from the one to start in, and the position before that one.
+// It opens no file that is older.
+func (s *scanner[T]) locate() (files []logFile, start int64, err error) {
+	if files, err = s.list(); err != nil {
+		return nil, 0, err
+	}
+	if len(files) == 0 {
+		return nil, 0, io.EOF
+	}
+	// Reading meets again whatever hides a file's start.
+	for i := len(files) - 1; i > 0 && s.after != oldest; i-- {
+		if start, _ := s.start(files[i]); start != unknown && start <= s.after {
+			return files[i:], start, nil
+		}
+	}
+	start, _ = s.start(files[0])
+	return files, start, s.reaches(files[0], start)
+}
+
+// reaches returns an error if the oldest file starts too late.
+func (s *scanner[T]) reaches(f logFile, start int64) error {
+	if s.after != oldest && start > s.after {
+		return fmt.Errorf("%s: %w: %s before this file", f.path, s.deleted, missing(s.after, start))
+	}
+	return nil
+}
+
+func (s *scanner[T]) begin() error {
+	for pruned := ""; ; {
+		files, start, err := s.locate()
+		if err != nil {
+			return err
+		}
+		s.last = start
+		if err = s.enter(files); !errors.Is(err, fs.ErrNotExist) || files[0].path == pruned {
+			return err
+		}
+		pruned = files[0].path
+	}
+}
+
+// enter moves to the first of files.
+func (s *scanner[T]) enter(files []logFile) error {
+	file, err := s.open(files[0])
+	if isDamage(err) { // a header is durable before its file has a name
+		return fmt.Errorf("%w: %w", err, ErrCorruptSealed)
+	} else if err != nil {
+		return err
+	}
+	s.close()
+	s.file, s.later, s.fresh = file, files[1:], true
+	return nil
+}
+
+func (s *scanner[T]) accept(tx Tx[T]) error {
+	before := s.before(tx)
+	if s.last == unknown {
+		if err := s.reaches(s.file.logFile, before); err != nil {
+			return err
+		}
+	} else if before != s.last {
+		return s.file.reject(jump(s.last, before))
+	}
+	s.last, s.fresh = tx.Number, false
+	return nil
+}
+
+// pastEnd deals with the end or the damage that stopped the current file. It returns nil if there is more to read.
+func (s *scanner[T]) pastEnd(stop error) error {
+	if len(s.later) > 0 {
+		if isDamage(stop) {
+			return fmt.Errorf("%w: %w", stop, ErrCorruptSealed)
+		}
+		return s.advance()
+	}
+	// A file may have grown before its successor came, so it is read once more.
+	if err := s.listLater(); err != nil {
+		return err
+	}
+	switch changed, err := s.checkIdentity(); {
+	case changed || err != nil || len(s.later) > 0:
+		return err
+	case isDamage(stop):
+		return judgeTail(s.file, stop)
+	}
+	return io.EOF
+}
+
+func (s *scanner[T]) listLater() error {
+	files, err := s.list()
+	s.later = slices.DeleteFunc(files, func(f logFile) bool { return f.id <= s.file.id })
+	return err
+}
+
+// checkIdentity opens the current file again if a writer has replaced it while it
+// had no transaction. Any other change to what has been read is an error.
+func (s *scanner[T]) checkIdentity() (changed bool, _ error) {
+	held, err := s.file.handle.Stat()
+	if err != nil {
+		return false, err
+	}
+	named, err := os.Stat(s.file.path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && len(s.later) > 0: // pruned
+		return false, nil
+	case err != nil:
+		return false, err
+	case !os.SameFile(held, named) && s.fresh:
+		return true, s.enter(append([]logFile{s.file.logFile}, s.later...))
+	case !os.SameFile(held, named) || held.Size() < s.file.offset():
+		return false, fmt.Errorf("%s: %w: the file was cut or replaced after number %d had been read from it", s.file.path, ErrTxGap, s.last)
+	}
+	return false, nil
+}
+
+// advance moves to the file after the current one, which has been read to its end.
+func (s *scanner[T]) advance() error {
+	want := s.enc.nextID(s.file.logFile, s.last)
+	if s.later[0].id == want {
+		if err := s.enter(s.later); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	// A listing can miss a file that is being created, and hold one that has been pruned since.
+	switch err := s.listLater(); {
+	case err != nil:
+		return err
+	case len(s.later) == 0:
+		return fmt.Errorf("%s: %w: the files after this one have gone", s.file.path, ErrTxGap)
+	case s.later[0].id == want:
+		return s.enter(s.later)
+	}
+	start, _ := s.start(s.later[0])
+	if _, err := os.Stat(s.file.path); errors.Is(err, fs.ErrNotExist) && start > s.last {
+		return fmt.Errorf("%s: %w: %s before this file", s.later[0].path, s.deleted, missing(s.last, start))
+	}
+	return brokenLink(s.later[0], s.last, start)
+}
+
+// brokenLink describes a file that begins at start, and does not follow the one that ends at last.
+func brokenLink(f logFile, last, start int64) error {
+	if last == unknown || start == unknown || start == last {
+		return fmt.Errorf("%s: %w: the file before this one is missing", f.path, ErrTxGap)
+	}
+	return fmt.Errorf("%s: %w before this file", f.path, jump(last, start))
+}
+
+// judgeTail says what damage in the newest file means.
+func judgeTail[T any](r fileReader[T], damage error) error {
+	switch found, err := r.survey(); {
+	case err != nil:
+		return err
+	case found == endMarker:
+		return fmt.Errorf("%w: %w, so %w", damage, ErrCorruptSealed, ErrNeedsRepair)
+	case found == intactRecords:
+		return fmt.Errorf("%w: intact records follow, so %w", damage, ErrNeedsRepair)
+	}
+	return fmt.Errorf("%w: %w", damage, ErrBadTail)
+}
+
+// atEnd reports whether err says only that the log has nothing more for now.
+func atEnd(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, ErrBadTail) }
+
+// skipAll reads to the end of the log, and returns what stopped it.
+func (s *scanner[T]) skipAll() error {
+	for {
+		if _, err := s.next(); err != nil {
+			return err
+		}
+	}
+}
+
+// yieldAll yields what next returns, up to io.EOF or the first error.
+func yieldAll[T any](yield func(Tx[T], error) bool, next func() (Tx[T], error)) {
+	for {
+		tx, err := next()
+		if err != nil && !errors.Is(err, io.EOF) {
+			yield(Tx[T]{}, err)
+		}
+		if err != nil || !yield(tx, nil) {
+			return
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package wal
+
+import (
+	"math"
+
+	"github.com/xlog/xlog/internal/state"
+)
+
+// A Start is where reading begins. The zero value is [FromBeginning].
+type Start struct {
+	from   origin
+	number int64
+	cursor string
+}
+
+type origin int
+
+const (
+	fromBeginning origin = iota
+	fromNow
+	fromNumber
+	fromCursor
+	fromCheckpoint
+)
+
+// FromBeginning starts at the oldest transaction that the log still has.
+func FromBeginning() Start { return Start{} }
+
+// FromNow starts after the last transaction that the log has now.
+func FromNow() Start { return Start{from: fromNow} }
+
+// After starts at the first transaction with a higher number. If
+// that has been deleted, reading fails with [ErrHistoryTruncated].
+func After(number int64) Start { return Start{from: fromNumber, number: number} }
+
+// FromCursor starts after the last transaction that the named cursor has acknowledged, or at the beginning.
+// [Log.Watch] creates the cursor if need be; [Read] and [Follow] only look at one that exists.
+// A name is up to 100 ASCII letters, digits, "_", "." and "-", with no "." or "-" first.
+func FromCursor(name string) Start { return Start{from: fromCursor, cursor: name} }
+
+// position returns the position, or oldest, of a start that is the same with and without a writer.
+func (s store[T]) position(start Start) (int64, error) {
+	switch start.from {
+	case fromNumber:
+		if start.number < 0 {
+			return 0, s.invalid("the position is %d", start.number)
+		}
+		return start.number, nil
+	case fromCursor:
+		path, err := state.CursorPath(s.dir, start.cursor)
+		if err != nil {
+			return 0, err
+		}
+		if c, err := state.LoadCursor(path); err != nil || c.HasPosition() {
+			return positionOf(c), err
+		}
+	}
+	return oldest, nil
+}
+
+// scanFrom returns a scanner for a reader that has no writer to ask.
+func (s store[T]) scanFrom(start Start) (*scanner[T], error) {
+	if err := s.checkEncoding(); err != nil {
+		return nil, err
+	}
+	if start.from != fromNow {
+		after, err := s.position(start)
+		return s.scan(after), err
+	}
+	all := s.scan(math.MaxInt64)
+	if err := all.skipAll(); !atEnd(err) {
+		all.close()
+		return nil, err
+	}
+	all.after = oldest
+	return all, nil
+}

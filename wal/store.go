@@ -1,0 +1,119 @@
+package wal
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/internal/state"
+)
+
+// A store is a log directory, with or without a writer.
+type store[T any] struct {
+	dir  string
+	enc  Encoding[T]
+	disk fsys.FS
+}
+
+func storeAt[T any](dir string, enc Encoding[T]) store[T] { return store[T]{dir, enc, fsys.OS{}} }
+
+type logFile struct {
+	path string
+	id   int64
+}
+
+// list returns the log's files, oldest first.
+func (s store[T]) list() ([]logFile, error) {
+	entries, err := os.ReadDir(s.dir)
+	var files []logFile
+	for _, e := range entries {
+		if id, ok := s.enc.parseName(e.Name()); ok {
+			files = append(files, logFile{filepath.Join(s.dir, e.Name()), id})
+		}
+	}
+	slices.SortFunc(files, func(a, b logFile) int { return cmp.Compare(a.id, b.id) })
+	return files, err
+}
+
+// An openFile is a log file that is being read.
+type openFile[T any] struct {
+	logFile
+	fileReader[T]
+	handle *os.File
+}
+
+func (s store[T]) open(f logFile) (*openFile[T], error) {
+	handle, err := os.Open(f.path)
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.enc.newReader(handle, f)
+	if err != nil {
+		closeRead(handle)
+		return nil, err
+	}
+	return &openFile[T]{f, r, handle}, nil
+}
+
+// closeRead closes a file that was only read, which cannot lose anything.
+func closeRead(file *os.File) { _ = file.Close() }
+
+// before returns the position before tx.
+func (s store[T]) before(tx Tx[T]) int64 { return tx.Number - s.enc.width(len(tx.Items)) }
+
+// start returns the position before f's first transaction. With the error
+// that says why, it is unknown if the file is empty, damaged there, or unreadable.
+func (s store[T]) start(f logFile) (int64, error) {
+	if start := s.enc.namedStart(f); start != unknown {
+		return start, nil
+	}
+	file, err := s.open(f)
+	if err != nil {
+		return unknown, err
+	}
+	defer closeRead(file.handle)
+	tx, err := file.next()
+	if err != nil {
+		return unknown, err
+	}
+	return s.before(tx), nil
+}
+
+// syncFile makes durable what anyone has written to the file at path.
+func (s store[T]) syncFile(path string) error {
+	file, err := s.disk.Open(path)
+	if err == nil {
+		return errors.Join(file.DataSync(), file.Close())
+	}
+	if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
+		return err
+	}
+	// Except on Windows, the right to read is enough.
+	readOnly, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer closeRead(readOnly)
+	return unlessReadOnly(readOnly.Sync())
+}
+
+// unlessReadOnly drops the error of a sync on a file system that cannot be written, and so has nothing to lose.
+func unlessReadOnly(err error) error {
+	if errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
+		return nil
+	}
+	return err
+}
+
+// syncNames makes durable the files, checkpoint and cursors that a killed writer may have left in the page cache.
+func (s store[T]) syncNames() error {
+	if err := s.disk.SyncDir(filepath.Join(s.dir, state.CursorDir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return s.disk.SyncDir(s.dir)
+}

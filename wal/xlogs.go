@@ -1,0 +1,89 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/frame"
+	"github.com/xlog/xlog/internal/sink"
+	"github.com/xlog/xlog/internal/state"
+	"github.com/xlog/xlog/ndjson"
+)
+
+type xlogEncoding struct{}
+
+const (
+	replicaID = 1
+	// rowOverhead is what a row counts for besides its body: more than its header takes, stored or decoded.
+	rowOverhead = 128
+	maxTxSize   = ndjson.MaxLine
+)
+
+func vclockAt(position int64) format.VClock {
+	return chain.Clock{replicaID: position}.VClock()
+}
+
+func (xlogEncoding) parseName(name string) (int64, bool) {
+	id, exact, _ := chain.ParseName(name, format.FiletypeXLOG)
+	return id, exact
+}
+
+func (xlogEncoding) nextID(_ logFile, last int64) int64 { return last }
+
+func (xlogEncoding) namedStart(f logFile) int64 { return f.id }
+
+func (xlogEncoding) peekEnd(logFile) int64 { return unknown }
+
+func (xlogEncoding) width(n int) int64 { return int64(n) }
+
+func (xlogEncoding) cursorAt(position int64) state.Cursor {
+	return state.Cursor{VClock: vclockAt(position)}
+}
+
+func (xlogEncoding) prepare(d *draft[format.XRow]) error {
+	if len(d.items) == 0 {
+		return fmt.Errorf("%w: the transaction has no row", sink.ErrInvalid)
+	}
+	d.bodies, d.size = d.bodies[:0], 0
+	for i := range d.items {
+		row := &d.items[i]
+		if len(row.BodyRaw) > maxTxSize-rowOverhead-d.size {
+			return frame.TooLarge("the transaction", maxTxSize)
+		}
+		if err := checkRow(row); err != nil {
+			return fmt.Errorf("%w: row %d: %w", sink.ErrInvalid, i+1, err)
+		}
+		start := len(d.bodies)
+		d.bodies, d.size = append(d.bodies, row.BodyRaw...), d.size+rowOverhead+len(row.BodyRaw)
+		*row = format.XRow{Type: row.Type, ReplicaID: replicaID}
+		if end := len(d.bodies); end > start {
+			row.BodyRaw = d.bodies[start:end:end]
+		}
+	}
+	return nil
+}
+
+func checkRow(row *format.XRow) error {
+	if row.Type != iproto.IPROTO_NOP {
+		var body format.DMLBody
+		return format.DecodeDMLBodyInto(&body, row.Type, row.BodyRaw)
+	}
+	if len(row.BodyRaw) > 0 {
+		return errors.New("a NOP cannot have a body")
+	}
+	return nil
+}
+
+func (xlogEncoding) stamp(d *draft[format.XRow], number int64, now time.Time) {
+	first, seconds := number-int64(len(d.items))+1, float64(now.UnixMicro())/1e6
+	for i := range d.items {
+		row := &d.items[i]
+		row.LSN, row.TSN, row.Timestamp = first+int64(i), first, seconds
+	}
+	d.items[len(d.items)-1].Flags = iproto.IPROTO_FLAG_COMMIT
+}
