@@ -37,6 +37,9 @@ func BeforeTime(t time.Time) Cut { return Cut{time: t, seconds: rowinfo.Seconds(
 // Check refuses a position that no log can reach.
 func (c *Cut) Check() error { return InRange(c.target) }
 
+// Is reports whether the cut's position is clock in every component.
+func (c *Cut) Is(clock Clock) bool { return c.target != nil && c.clock == clock }
+
 // Time returns the time of a cut that BeforeTime made, and whether c is one.
 func (c *Cut) Time() (time.Time, bool) { return c.time, c.target == nil }
 

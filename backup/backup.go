@@ -1,0 +1,111 @@
+// Package backup works on a Tarantool data directory with no running server:
+// [Verify] says whether it restores, [Restore] makes a copy as of a position or time,
+// [Salvage] keeps what is intact of a damaged one, and [Clone] gives a copy a new identity.
+//
+// No job changes its source. The output directory must be absent or empty, and appears whole or not
+// at all. It holds snapshots, xlogs and vinyl files together, with the permissions and owner of their sources.
+package backup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/copier"
+	"github.com/xlog/xlog/internal/fsys"
+)
+
+var (
+	// ErrNotRestorable reports a directory from which no bootable result can be made. The report's findings say more.
+	ErrNotRestorable = errors.New("not restorable")
+	// ErrNotReached reports a point that is before the oldest snapshot or after the last row. It is pipe's error too.
+	ErrNotReached = copier.ErrNotReached
+)
+
+// An Option configures a job. A job refuses one that is not meant for it, with fs.ErrInvalid.
+type Option func(*config)
+
+type config struct {
+	xlogDir, snapDir, vinylDir string
+	source                     fs.FS
+	progress                   func(done, total int64)
+	maxTxSize                  int
+	disk                       fsys.FS
+
+	allowGaps bool
+	dryRun    bool
+	cut       *chain.Cut
+
+	special []special
+}
+
+// A special is an option that only one job takes.
+type special struct{ option, job string }
+
+func only(job, option string, set func(*config)) Option {
+	return func(c *config) {
+		c.special = append(c.special, special{option, job})
+		set(c)
+	}
+}
+
+func configure(job, src string, opts []Option) (config, error) {
+	c := config{xlogDir: src, snapDir: src, vinylDir: src, disk: fsys.OS{}}
+	for _, opt := range opts {
+		opt(&c)
+	}
+	for i, s := range c.special {
+		if s.job != job {
+			return c, fmt.Errorf("%w: %s is an option of %s, not of %s", fs.ErrInvalid, s.option, s.job, job)
+		}
+		if s.option == pointOption && slices.Contains(c.special[:i], s) {
+			return c, fmt.Errorf("%w: more than one option gives the point to restore to", fs.ErrInvalid)
+		}
+	}
+	return c, nil
+}
+
+// WithXlogDir says that the source's xlogs are in path (Tarantool's wal_dir), not in the source directory.
+func WithXlogDir(path string) Option { return func(c *config) { c.xlogDir = path } }
+
+// WithSnapDir says the same of its snapshots (memtx_dir).
+func WithSnapDir(path string) Option { return func(c *config) { c.snapDir = path } }
+
+// WithVinylDir says the same of its vylogs, runs and indexes (vinyl_dir).
+func WithVinylDir(path string) Option { return func(c *config) { c.vinylDir = path } }
+
+// WithFS reads the source, and the directories above, from source rather than from the operating system.
+func WithFS(source fs.FS) Option { return func(c *config) { c.source = source } }
+
+// WithProgress calls report now and then with the bytes read, and an estimate of their total that may grow.
+func WithProgress(report func(done, total int64)) Option {
+	return func(c *config) { c.progress = report }
+}
+
+// WithMaxTxSize moves the limit on a block or transaction, as the reader's option does. The default is 1 GiB.
+func WithMaxTxSize(n int) Option { return func(c *config) { c.maxTxSize = n } }
+
+// AllowGaps makes [Verify] take rows that are missing between xlogs as a warning.
+func AllowGaps() Option { return only("Verify", "AllowGaps", func(c *config) { c.allowGaps = true }) }
+
+// DryRun makes [Restore] check everything and report what it would do, writing nothing.
+func DryRun() Option { return only("Restore", "DryRun", func(c *config) { c.dryRun = true }) }
+
+const pointOption = "a point to stop at"
+
+func stopAt(cut chain.Cut) Option {
+	return only("Restore", pointOption, func(c *config) { c.cut = &cut })
+}
+
+// Through makes [Restore] stop after the transaction that brings the log to v, as pipe.Through does.
+func Through(v format.VClock) Option { return stopAt(chain.Through(v)) }
+
+// Before makes [Restore] stop before the transaction that [Through] would stop after.
+func Before(v format.VClock) Option { return stopAt(chain.Before(v)) }
+
+// BeforeTime makes [Restore] stop before the first transaction that has a row written at or after t.
+func BeforeTime(t time.Time) Option { return stopAt(chain.BeforeTime(t)) }

@@ -1,0 +1,119 @@
+package backup
+
+import (
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/xlog/xlog/dir"
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/reader"
+)
+
+const adviceDamagedVylog = "fetch the file again, or restore from another checkpoint: without it vinyl's tuples cannot be found"
+
+// A checkpoint is a snapshot with the vinyl state that goes with it.
+type checkpoint struct {
+	*snapshot
+	// vylog is nil if there is no vinyl. It is the checkpoint's own, which has gone on growing,
+	// or else the one before that, which ends with the checkpoint; Tarantool's backup has that one.
+	vylog *dir.FileEntry
+	// records is how many of its rows give the state, or 0 for all.
+	records       int
+	state, latest vinylState // as of the checkpoint, and at the end of the vylog
+	found         findings   // of the snapshot and of vinyl
+}
+
+// checkedRuns remembers the findings for each run, since checkpoints share most of them.
+type checkedRuns map[run]findings
+
+// readCheckpoint checks a snapshot and the vinyl files that it needs.
+func (s *source) readCheckpoint(e dir.FileEntry, checked checkedRuns) *checkpoint {
+	c := &checkpoint{snapshot: s.readSnapshot(e), state: newVinylState(), latest: newVinylState()}
+	c.found = slices.Clone(c.snapshot.found)
+	if err := s.chooseVylog(c); err != nil {
+		c.found.fail(s.join(s.vinylDir, chain.FileName(e.Signature, format.FiletypeVYLOG)), err, adviceDamagedVylog)
+		return c
+	}
+	if c.vylog == nil {
+		return c
+	}
+	if err := s.readVylog(c); err != nil {
+		c.found.fail(c.vylog.Path, err, adviceDamagedVylog)
+		return c
+	}
+	have := c.state.indexes()
+	for _, id := range c.vinylIndexes() {
+		if _, ok := slices.BinarySearchFunc(have, id, indexID.compare); !ok {
+			c.found.fail(c.vylog.Path, fmt.Errorf("%w: it lacks index %d of space %d, which %s has",
+				format.ErrMalformed, id.index, id.space, filepath.Base(e.Path)), adviceDamagedVylog)
+		}
+	}
+	c.found = append(c.found, s.checkRuns(c.state.liveRuns(), checked)...)
+	return c
+}
+
+func (s *source) checkRuns(runs []run, checked checkedRuns) (found findings) {
+	for _, r := range runs {
+		if _, done := checked[r]; !done {
+			checked[r] = s.checkRun(r)
+		}
+		found = append(found, checked[r]...)
+	}
+	return found
+}
+
+func (s *source) chooseVylog(c *checkpoint) error {
+	for i, e := range s.vylogs {
+		if e.Signature <= c.Signature {
+			c.vylog = &s.vylogs[i]
+		}
+	}
+	if c.vylog != nil && slices.ContainsFunc(s.snaps, func(e dir.FileEntry) bool {
+		return c.vylog.Signature < e.Signature && e.Signature < c.Signature
+	}) {
+		stale := c.vylog.Path
+		c.vylog = nil
+		return fmt.Errorf("%w, and %s is of a checkpoint too old to stand in for it", fs.ErrNotExist, filepath.Base(stale))
+	}
+	if c.vylog == nil && len(c.vinylIndexes()) > 0 {
+		return fmt.Errorf("%w, and %s has vinyl spaces", fs.ErrNotExist, filepath.Base(c.Path))
+	}
+	return nil
+}
+
+func (s *source) readVylog(c *checkpoint) error {
+	own, records := c.vylog.Signature == c.Signature, 0
+	s.expect(*c.vylog)
+	return s.scan(c.vylog.Path, func(r *reader.Reader, tx []format.XRow) error {
+		if tx == nil {
+			return c.endVylog(r, own)
+		}
+		rec, err := format.DecodeVyLogBody(tx[0].BodyRaw)
+		if err != nil {
+			return r.RowError(tx[0], err)
+		}
+		c.latest.apply(&rec)
+		if records++; rec.Type == format.VyLogSnapshot && own && c.records == 0 {
+			c.records, c.state = records, c.latest.clone()
+		}
+		return nil
+	}, reader.IgnoreMissingEOF())
+}
+
+func (c *checkpoint) endVylog(r *reader.Reader, own bool) error {
+	c.latest.endRebootstrap(!own)
+	switch {
+	case own && c.records == 0:
+		return fmt.Errorf("%w: it ends before the record that closes the checkpoint's state", reader.ErrTruncated)
+	case !own && !r.SawEOFMarker():
+		c.found.warn(c.vylog.Path, fmt.Errorf("it stands in for the checkpoint's own vylog, and has no EOF marker to show that it is whole"),
+			"compare it with its original, or fetch "+chain.FileName(c.Signature, format.FiletypeVYLOG))
+	}
+	if !own {
+		c.state = c.latest
+	}
+	return nil
+}

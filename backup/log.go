@@ -1,0 +1,155 @@
+package backup
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/xlog/xlog/dir"
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/rowinfo"
+	"github.com/xlog/xlog/reader"
+)
+
+// No more jumps than this are listed for one file.
+const maxJumps = 10
+
+const adviceDamagedLog = "fetch the file again, restore to a point before the damage, or salvage the rest"
+
+// A log is what reading one xlog showed.
+type log struct {
+	dir.FileEntry
+	meta  *format.Meta
+	start chain.Clock
+	end   mark // after its last good transaction, or the last that was asked for
+	found findings
+	jumps int
+}
+
+// A txVisitor sees each lent transaction of a log, whose end is then just before it.
+// It may return errEnough, which leaves that transaction unread.
+type txVisitor func(l *log, tx []format.XRow) error
+
+// readLog checks each row of an xlog. What is wrong with the file goes to its findings.
+func (s *source) readLog(e dir.FileEntry, visit txVisitor) log {
+	l := log{FileEntry: e, start: chain.ClockOf(e.VClock)}
+	l.end.clock = l.start
+	err := s.scan(e.Path, func(r *reader.Reader, tx []format.XRow) error {
+		if l.meta = r.Meta(); tx == nil {
+			l.checkTail(r)
+			return nil
+		}
+		for i := range tx {
+			if err := rowinfo.CheckDecoded(format.FiletypeXLOG, &tx[i]); err != nil {
+				return r.RowError(tx[i], err)
+			}
+		}
+		if err := visit(&l, tx); errors.Is(err, errEnough) {
+			return err
+		} else if err != nil {
+			return r.RowError(tx[0], err)
+		}
+		return l.advance(r, tx)
+	}, reader.IgnoreMissingEOF())
+	if l.jumps > maxJumps {
+		l.found.warn(e.Path, fmt.Errorf("its LSNs jump in %d more places", l.jumps-maxJumps), "as above")
+	}
+	if err != nil {
+		l.found.fail(e.Path, err, adviceDamagedLog)
+	}
+	return l
+}
+
+func (l *log) advance(r *reader.Reader, tx []format.XRow) error {
+	for i := range tx {
+		row := &tx[i]
+		last := l.end.clock[row.ReplicaID]
+		if row.LSN <= last {
+			return r.RowError(*row, fmt.Errorf("%w: the log is already at LSN %d, so Tarantool would pass over it", format.ErrMalformed, last))
+		}
+		if l.end.clock[row.ReplicaID] = row.LSN; row.LSN == last+1 {
+			continue
+		}
+		if l.jumps++; l.jumps <= maxJumps {
+			l.found.warn(l.Path, r.RowError(*row, fmt.Errorf("the LSNs jump: rows %d:%d to %[1]d:%[3]d are not in the file", row.ReplicaID, last+1, row.LSN-1)),
+				"nothing if the file was filtered or salvaged, or is from a replica or before Tarantool 2.1.2; else compare with another copy")
+		}
+	}
+	l.end.timestamp = tx[len(tx)-1].Timestamp
+	return nil
+}
+
+func (l *log) checkTail(r *reader.Reader) {
+	if r.Leftover() == 0 {
+		return
+	}
+	advice := "nothing: a crash leaves this, and the torn write was never acknowledged"
+	if l.end.clock == l.start {
+		advice = "do not start Tarantool on this directory, since it would append after the torn bytes and fail at its next start; start it on a restored copy"
+	}
+	l.found.warn(l.Path, &format.PosError{File: l.Path, Offset: r.Offset(),
+		Err: fmt.Errorf("%w: it ends in a torn block of %d bytes", reader.ErrTruncated, r.Leftover())}, advice)
+}
+
+// firstLog returns the index of the xlog that Tarantool starts with at position: the
+// newest that does not start after it, or else the oldest.
+func firstLog(xlogs []dir.FileEntry, position chain.Clock) int {
+	i := len(xlogs) - 1
+	for i > 0 && !position.Covers(chain.ClockOf(xlogs[i].VClock)) {
+		i--
+	}
+	return max(i, 0)
+}
+
+// checkLink returns what is wrong where next follows prev, which may be nil, in a log that has reached position.
+func checkLink(prev *log, next dir.FileEntry, position chain.Clock) (found findings, gap bool) {
+	start := chain.ClockOf(next.VClock)
+	unlinked := prev != nil && next.PrevVClock != nil && chain.ClockOf(next.PrevVClock) != prev.start
+	switch {
+	case !position.Covers(start):
+		advice := "find the missing xlog, or restore to a point before the gap; Tarantool does not start here without force_recovery"
+		if prev != nil && !unlinked {
+			advice = fmt.Sprintf("fetch a whole %s, or restore to a point before the gap; Tarantool would start without those rows and without a word",
+				filepath.Base(prev.Path))
+		}
+		found.fail(next.Path, &format.GapError{File: next.Path, From: position.VClock(), To: position.Max(start).VClock()}, advice)
+		return found, true
+	case prev != nil && !start.Covers(prev.end.clock):
+		found.fail(next.Path, fmt.Errorf("%w: it starts at %v, but %s goes on to %v", format.ErrBrokenChain,
+			next.VClock, filepath.Base(prev.Path), prev.end.clock.VClock()), "the two files are from different histories: move the wrong one away")
+	case unlinked:
+		found.fail(next.Path, fmt.Errorf("%w: its PrevVClock is %v, but %s starts at %v", format.ErrBrokenChain,
+			next.PrevVClock, filepath.Base(prev.Path), prev.VClock), "no rows are missing, but Tarantool takes this for a gap; salvage mends the link")
+	}
+	return found, false
+}
+
+// replay follows logs, which begin with the one that Tarantool starts with, from a snapshot's position.
+// It returns how far that goes with nothing lost, and all that is wrong on the way to their end.
+func replay(logs []log, from chain.Clock, allowGaps bool) (reach mark, found findings) {
+	reach.clock = from
+	position, broken := from, false
+	for i := range logs {
+		l := &logs[i]
+		var prev *log
+		if i > 0 {
+			prev = &logs[i-1]
+		}
+		link, gap := checkLink(prev, l.FileEntry, position)
+		if gap && prev != nil && prev.found.failure() != nil {
+			link = nil // the damage has been reported, and the rows may well be behind it
+		}
+		broken = broken || link.failure() != nil
+		if gap && allowGaps && link != nil {
+			link = link.excused(link[0].Advice)
+		}
+		found = append(append(found, link...), l.found...)
+		position = position.Max(l.end.clock)
+		if !broken && l.end.clock.Covers(reach.clock) && l.end.clock != l.start {
+			reach = l.end
+		}
+		broken = broken || l.found.failure() != nil
+	}
+	return reach, found
+}

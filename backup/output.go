@@ -1,0 +1,111 @@
+package backup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/copier"
+	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/internal/sink"
+	"github.com/xlog/xlog/reader"
+	"github.com/xlog/xlog/writer"
+)
+
+// An output is the directory that a job is filling.
+type output struct {
+	*source
+	draft *fsys.DirDraft
+}
+
+// checkTarget refuses, before any work is done, a place that the output could not or must not take.
+func (s *source) checkTarget(dst string) error {
+	if dst == "" {
+		return fmt.Errorf("%w: the name of the output is empty", fs.ErrInvalid)
+	}
+	at, err := filepath.Abs(dst)
+	for ; err == nil && s.source == nil && at != filepath.Dir(at); at = filepath.Dir(at) {
+		if real, err := filepath.EvalSymlinks(at); err == nil {
+			at = real
+		}
+		for _, src := range []string{s.snapDir, s.xlogDir, s.vinylDir} {
+			if sameFile(at, src) {
+				return fmt.Errorf("%s: %w: it is inside the source, %s, which must not change", dst, fs.ErrInvalid, src)
+			}
+		}
+	}
+	return cmp.Or(err, fsys.CheckVacant(dst))
+}
+
+func sameFile(a, b string) bool {
+	aInfo, aErr := os.Stat(a)
+	bInfo, bErr := os.Stat(b)
+	return aErr == nil && bErr == nil && os.SameFile(aInfo, bInfo)
+}
+
+// access returns what gives a copy of name its permissions and owner. Those of an fs.FS mean little.
+func (s *source) access(name string) (info fs.FileInfo, err error) {
+	if s.source == nil {
+		info, err = os.Stat(name)
+	}
+	return info, err
+}
+
+// publish makes dst from what fill writes, or else leaves nothing.
+func (s *source) publish(dst string, fill func(*output) error) error {
+	like, err := s.access(s.snapDir)
+	if err != nil {
+		return err
+	}
+	draft, err := fsys.NewDirDraft(s.disk, dst, like)
+	if err != nil {
+		return err
+	}
+	if err = cmp.Or(fill(&output{s, draft}), s.ctx.Err()); err == nil {
+		err = draft.Publish()
+	}
+	if err != nil {
+		return errors.Join(err, draft.Discard())
+	}
+	return nil
+}
+
+// A transfer makes one file of an output.
+type transfer struct {
+	from   string   // the source file, which also gives the permissions
+	levels []string // the path within the output
+	// header, if set, is the new file's. With rowless, no block of the source follows it.
+	header  *format.Meta
+	rowless bool
+	rows    copier.Config
+	reading []reader.Option
+}
+
+func (t transfer) name() string { return path.Join(t.levels...) }
+
+// transfer makes a file. Blocks that it does not change are copied as stored.
+func (o *output) transfer(t transfer) error {
+	like, err := o.access(t.from)
+	if err = cmp.Or(err, o.draft.Mkdir(t.levels[:len(t.levels)-1]...)); err != nil {
+		return err
+	}
+	r, err := o.open(t.from, t.reading...)
+	if err != nil {
+		return err
+	}
+	w, err := writer.Create(o.draft.Path(t.levels...), cmp.Or(t.header, r.Meta()), func(cfg *sink.Config) { cfg.FS, cfg.Like = o.disk, like })
+	if err != nil {
+		return errors.Join(err, r.Close())
+	}
+	if !t.rowless {
+		t.rows.Context, t.rows.Progress = o.ctx, func(offset int64) { _ = o.report(offset) } // the copy watches the context
+		_, _, err = copier.Copy(r, w, t.rows)
+		o.done += r.Offset()
+	}
+	return cmp.Or(err, w.Close(), r.Close())
+}

@@ -1,0 +1,162 @@
+package backup
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/internal/rowinfo"
+)
+
+// A plan is a way from a checkpoint to a point.
+type plan struct {
+	*checkpoint
+	point      mark
+	logs       []log // those that have rows after the checkpoint, read as far as the point
+	queue      *queue
+	pending    []Transaction
+	newIndexes []indexID // the vinyl indexes that the logs define
+	found      findings
+}
+
+// planFrom reads the logs from a checkpoint to a point, or to their end if that is nil.
+func (s *source) planFrom(c *checkpoint, point *mark) *plan {
+	p := &plan{checkpoint: c, queue: newQueue(c.snapshot), found: slices.Clone(c.found), pending: []Transaction{}}
+	if p.found.failure() != nil {
+		return p
+	}
+	reached := func(clock chain.Clock) bool { return point != nil && clock.Max(c.clock).Covers(point.clock) }
+	first, position := firstLog(s.xlogs, c.clock), c.clock
+	for _, e := range s.xlogs[first:] {
+		if reached(position) {
+			break
+		}
+		s.expect(e)
+		l := s.readLog(e, func(l *log, tx []format.XRow) error {
+			// The transaction that passes the point is the first with a row beyond it.
+			if point != nil && tx[0].LSN > point.clock[tx[0].ReplicaID] {
+				return errEnough
+			}
+			if p.queue.take(l, tx) {
+				p.noteIndexes(l, tx)
+			}
+			return nil
+		})
+		if position = position.Max(l.end.clock); reached(position) {
+			l.found = slices.DeleteFunc(l.found, func(f Finding) bool { return f.Severity == SeverityError }) // it lies beyond
+		}
+		if p.logs = append(p.logs, l); l.found.failure() != nil {
+			break
+		}
+	}
+	var found findings
+	p.point, found = replay(p.logs, c.clock, false)
+	p.found = append(p.found, found...)
+	if point == nil {
+		s.checkNothingFollows(p)
+	} else if p.point.timestamp = cmp.Or(p.point.timestamp, point.timestamp); p.point.clock != point.clock && found.failure() == nil {
+		p.found.fail(c.Path, fmt.Errorf("%w: the xlogs lead from it to %v, not to %v", format.ErrBrokenChain,
+			p.point.clock.VClock(), point.clock.VClock()), "find the xlogs that are missing")
+	}
+	if waiters := p.queue.pending(); len(waiters) > 0 && p.found.failure() == nil {
+		s.learnFates(p, first+len(p.logs)-1)
+		p.pending = p.queue.withFates(waiters)
+	}
+	p.logs = slices.DeleteFunc(p.logs, func(l log) bool { return c.clock.Max(l.start).Covers(l.end.clock) })
+	p.found = append(p.found, p.queue.found...)
+	return p
+}
+
+// checkNothingFollows fails a restore to the end if other files show that the log went on.
+func (s *source) checkNothingFollows(p *plan) {
+	if p.found.failure() != nil {
+		return
+	}
+	end := p.point.clock.VClock()
+	advice := fmt.Sprintf("fetch the file again; to do without what it held, restore through %v", end)
+	if newest := s.snaps[len(s.snaps)-1]; newest.Signature > end.Signature() {
+		p.found.fail(newest.Path, fmt.Errorf("%w: the xlogs end at %v, before this snapshot", format.ErrBrokenChain, end), advice)
+	}
+	for _, f := range s.odd {
+		for _, t := range []format.Filetype{format.FiletypeXLOG, format.FiletypeSNAP} {
+			number, _, _ := chain.ParseName(filepath.Base(f.File), t)
+			beyond := number > end.Signature() || number == end.Signature() && t == format.FiletypeXLOG
+			if beyond && f.Severity == SeverityError && strings.HasSuffix(f.File, chain.Extension(t)) {
+				p.found.fail(f.File, f.Err, advice)
+			}
+		}
+	}
+	if p.latest.signature > end.Signature() {
+		p.found.warn(p.vylog.Path, fmt.Errorf("vinyl had gone on to signature %d, so xlogs after %v are missing", p.latest.signature, end),
+			"fetch them if their rows are wanted")
+	}
+}
+
+// learnFates reads on past the point, from xlog i, until what was pending there is decided.
+func (s *source) learnFates(p *plan, i int) {
+	undecided := func() bool {
+		for _, fate := range p.queue.fates {
+			if fate == FateUndecided {
+				return true
+			}
+		}
+		return false
+	}
+	var prev *log
+	for _, e := range s.xlogs[i:] {
+		var found findings
+		if prev != nil {
+			found, _ = checkLink(prev, e, prev.end.clock)
+		}
+		if found.failure() == nil {
+			s.expect(e)
+			l := s.readLog(e, func(l *log, tx []format.XRow) error {
+				if tx[0].LSN > p.point.clock[tx[0].ReplicaID] && p.queue.take(l, tx) && !undecided() {
+					return errEnough
+				}
+				return nil
+			})
+			prev, found = &l, l.found
+		}
+		if !undecided() {
+			return
+		}
+		if err := found.failure(); err != nil {
+			p.found.warn(e.Path, fmt.Errorf("the log cannot be read far enough to see whether the pending transactions were rolled back: %w", err),
+				"to do without them, restore to before the first")
+			return
+		}
+	}
+}
+
+// noteIndexes looks for the vinyl indexes that a transaction defines.
+func (p *plan) noteIndexes(l *log, tx []format.XRow) {
+	for i := range tx {
+		row := &tx[i]
+		if space, _ := rowinfo.SpaceID(row); space != spaceIndex || row.Type == iproto.IPROTO_DELETE {
+			continue
+		}
+		body, _ := format.DecodeDMLBody(row.Type, row.BodyRaw) // it has been checked
+		key := mp.NewScanner(body.Tuple)
+		if body.Tuple == nil {
+			key = mp.NewScanner(body.Key)
+		}
+		key.Array()
+		id := indexID{key.Uint32(), key.Uint32()}
+		if space := p.queue.Schema().Space(id.space); key.Err() != nil || space != nil && space.Engine != "vinyl" {
+			continue
+		}
+		p.newIndexes = append(p.newIndexes, id)
+		if id.index > 0 && slices.ContainsFunc(p.state.liveRuns(), func(r run) bool { return r.space == id.space }) {
+			p.found.warn(l.Path, fmt.Errorf("row %v defines index %d of vinyl space %d, and Tarantool does not add the checkpoint's tuples to an index when it replays that",
+				row.Position(), id.index, id.space), "once the instance is running, drop that index and create it again")
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package backup
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/xlog/xlog/dir"
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/rowinfo"
+	"github.com/xlog/xlog/reader"
+)
+
+// findPoint turns the cut into the exact position of the log there. That decides the snapshot,
+// which its own header cannot: a position may name only some replicas, and its timestamp is not its time.
+func (s *source) findPoint() (point mark, found findings, err error) {
+	if err := s.cut.Check(); err != nil {
+		return point, nil, fmt.Errorf("%w: %w", fs.ErrInvalid, err)
+	}
+	point, err = s.searchLogs()
+	if err == nil || s.ctx.Err() != nil {
+		return point, nil, err
+	}
+	// The rows up to the point may be gone, or damaged, and yet be in a snapshot.
+	for _, e := range s.snaps {
+		clock := chain.ClockOf(e.VClock)
+		if s.cut.Start(clock) != chain.Last {
+			continue
+		}
+		if len(e.VClock) > 1 && !s.cut.Is(clock) {
+			found.warn(e.Path, fmt.Errorf("the point is known only from this snapshot, at %v, which may hold rows of other replicas or local spaces that came after it", e.VClock),
+				"nothing, unless those rows are unwanted")
+		}
+		return mark{clock: clock}, found, nil
+	}
+	return point, nil, err
+}
+
+// searchLogs reads on from the last xlog that starts before the cut.
+func (s *source) searchLogs() (mark, error) {
+	first, err := s.logBeforeCut()
+	if err != nil {
+		return mark{}, err
+	}
+	var prev *log
+	var point mark
+	for i, e := range s.xlogs[first:] {
+		link, _ := checkLink(prev, e, point.clock)
+		if err := link.failure(); err != nil && i > 0 {
+			return point, fmt.Errorf("%w: the chain breaks before the point: %w", ErrNotRestorable, err)
+		}
+		side := chain.Ahead
+		s.expect(e)
+		l := s.readLog(e, func(l *log, tx []format.XRow) error {
+			if side == chain.Ahead {
+				if side = s.cut.Tx(&l.end.clock, tx); side != chain.Past {
+					return nil
+				}
+			}
+			return errEnough
+		})
+		prev, point = &l, mark{l.end.clock, cmp.Or(l.end.timestamp, point.timestamp)}
+		if side != chain.Ahead && s.cut.Start(l.end.clock) != chain.Ahead || side == chain.Past {
+			return point, nil
+		}
+		if err := l.found.failure(); err != nil {
+			return point, fmt.Errorf("%w: the log is damaged before the point: %w", ErrNotRestorable, err)
+		}
+	}
+	return point, s.notReached("the log ends at " + describe(point))
+}
+
+func describe(m mark) string {
+	if m.timestamp == 0 {
+		return m.clock.VClock().String()
+	}
+	return fmt.Sprintf("%v, written at %s", m.clock.VClock(), timeOf(m.timestamp).Round(time.Microsecond).Format(time.RFC3339Nano))
+}
+
+func (s *source) notReached(why string) error {
+	return fmt.Errorf("%s: restore %v: %w: %s", s.xlogDir, s.cut, ErrNotReached, why)
+}
+
+// logBeforeCut returns the index of the last xlog that is known to start before the cut.
+func (s *source) logBeforeCut() (int, error) {
+	if len(s.xlogs) == 0 {
+		return 0, s.notReached("there are no xlogs, and the newest snapshot is at " + s.snaps[len(s.snaps)-1].VClock.String())
+	}
+	t, byTime := s.cut.Time()
+	var oldest float64 // the timestamp of the first row
+	for i, e := range slices.Backward(s.xlogs) {
+		if !byTime && s.cut.Start(chain.ClockOf(e.VClock)) == chain.Ahead {
+			return i, nil
+		}
+		if byTime {
+			if oldest = cmp.Or(s.firstTimestamp(e), oldest); oldest != 0 && oldest < rowinfo.Seconds(t) {
+				return i, nil
+			}
+		}
+	}
+	start := s.xlogs[0]
+	if byTime && (start.Signature == 0 || oldest == rowinfo.Seconds(t) || s.wasOnDiskBefore(start.Signature, t)) {
+		return 0, nil
+	}
+	why := "the oldest xlog starts later, at " + start.VClock.String()
+	if byTime {
+		why = fmt.Sprintf("no xlog has a row before that time, so the state then is not known; the earliest state is through %v", start.VClock)
+	}
+	return 0, s.notReached(why)
+}
+
+// firstTimestamp returns when an xlog's first row was written, or 0 if it has none that can be read.
+func (s *source) firstTimestamp(e dir.FileEntry) (timestamp float64) {
+	_ = s.scan(e.Path, func(_ *reader.Reader, tx []format.XRow) error { // damage that matters is met again
+		if tx != nil {
+			timestamp = tx[0].Timestamp
+		}
+		return errEnough
+	}, reader.WithWorkers(1))
+	return timestamp
+}
+
+// wasOnDiskBefore reports whether the snapshot with a signature was last changed before t.
+func (s *source) wasOnDiskBefore(signature int64, t time.Time) bool {
+	info, err := s.stat(s.join(s.snapDir, chain.FileName(signature, format.FiletypeSNAP)))
+	return err == nil && info.ModTime().Unix() > 0 && info.ModTime().Before(t)
+}

@@ -1,0 +1,94 @@
+package backup
+
+import (
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/synchro"
+)
+
+// A queue follows the synchronous transactions, and the schema, from a snapshot on.
+type queue struct {
+	*synchro.Tracker[waiter]
+	from    chain.Clock
+	entered *format.Meta
+	// fates has what became of the transactions that were pending at the last call of pending, by their last rows.
+	fates map[format.Position]Fate
+	found findings
+}
+
+type waiter struct {
+	Transaction
+	lastRow format.Position
+}
+
+func newQueue(snap *snapshot) *queue {
+	return &queue{
+		Tracker: synchro.New[waiter](synchro.Start{After: snap.VClock, Settled: true, Schema: snap.schema.Clone()}),
+		from:    chain.ClockOf(snap.VClock),
+	}
+}
+
+// take follows the next transaction of l, and reports whether it comes after the snapshot.
+func (q *queue) take(l *log, tx []format.XRow) bool {
+	first, last := &tx[0], &tx[len(tx)-1]
+	if first.LSN <= q.from[first.ReplicaID] {
+		return false
+	}
+	if q.entered != l.meta {
+		q.entered = l.meta
+		q.note(l, q.Enter(l.Path, l.meta))
+	}
+	if q.Pass(tx) {
+		return true
+	}
+	w := waiter{Transaction{FirstLSN: first.TSN, Time: timeOf(last.Timestamp), Fate: FateUndecided}, last.Position()}
+	for i := range tx {
+		if tx[i].ReplicaID != 0 || w.ReplicaID == 0 {
+			w.ReplicaID, w.LastLSN = tx[i].ReplicaID, tx[i].LSN
+		}
+	}
+	q.note(l, q.Add(tx, w))
+	for e, ok := q.Next(); ok; e, ok = q.Next() {
+		q.decide(e)
+	}
+	return true
+}
+
+func (q *queue) decide(e synchro.Entry[waiter]) {
+	if _, watched := q.fates[e.Payload.lastRow]; watched && e.Fate == synchro.Committed {
+		q.fates[e.Payload.lastRow] = FateConfirmed
+	} else if watched && e.Fate == synchro.RolledBack {
+		q.fates[e.Payload.lastRow] = FateRolledBack
+	}
+}
+
+// note records the first error of the tracker, which goes on with its best guess.
+func (q *queue) note(l *log, err error) {
+	if err != nil && len(q.found) == 0 {
+		q.found.warn(l.Path, err, "what is said of synchronous transactions may be incomplete: check those with xlog cat")
+	}
+}
+
+// pending returns the transactions that are undecided now, and starts to watch for their fates.
+func (q *queue) pending() (waiters []waiter) {
+	q.fates = map[format.Position]Fate{}
+	for _, e := range q.Held() {
+		if e.Fate == synchro.Pending {
+			waiters, q.fates[e.Payload.lastRow] = append(waiters, e.Payload), FateUndecided
+		}
+	}
+	return waiters
+}
+
+// withFates returns waiters, which came from pending, with what has become of them since.
+func (q *queue) withFates(waiters []waiter) []Transaction {
+	for _, e := range q.Held() {
+		q.decide(e)
+	}
+	txs := make([]Transaction, len(waiters))
+	for i, w := range waiters {
+		txs[i] = w.Transaction
+		txs[i].Fate = q.fates[w.lastRow]
+	}
+	return txs
+}

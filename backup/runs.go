@@ -1,0 +1,105 @@
+package backup
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/rowinfo"
+	"github.com/xlog/xlog/reader"
+)
+
+func (s *source) runPath(r run, t format.Filetype) string {
+	return s.join(append([]string{s.vinylDir}, r.levels(t)...)...)
+}
+
+// A page is where a block of a run ends, and how many statements it has.
+type page struct {
+	end        int64
+	statements uint32
+}
+
+// checkRun reads a run and its index, and checks that each describes the other.
+func (s *source) checkRun(r run) (found findings) {
+	indexPath, runPath := s.runPath(r, format.FiletypeINDEX), s.runPath(r, format.FiletypeRUN)
+	for _, name := range []string{indexPath, runPath} {
+		if info, err := s.stat(name); err == nil {
+			s.total += info.Size()
+		}
+	}
+	want, indexErr := s.readIndex(indexPath)
+	if indexErr != nil {
+		found.fail(indexPath, indexErr, "fetch the file again; with force_recovery Tarantool rebuilds an index from an intact run")
+	}
+	got, err := s.readRun(runPath)
+	for i := 0; err == nil && indexErr == nil && i < max(len(got), len(want)); i++ {
+		if i >= min(len(got), len(want)) || got[i] != want[i] {
+			err = fmt.Errorf("%w: page %d is not as the .index describes it", format.ErrMalformed, i+1)
+		}
+	}
+	if err != nil {
+		found.fail(runPath, err, "fetch the file again, or restore from an older checkpoint: its tuples are nowhere else in this one")
+	}
+	return found
+}
+
+func checkFiletype(r *reader.Reader, want format.Filetype) error {
+	if got := r.Meta().Filetype; got != want {
+		return fmt.Errorf("%w: it is of type %s, not %s", reader.ErrBadHeader, got, want)
+	}
+	return nil
+}
+
+func (s *source) readIndex(name string) (pages []page, _ error) {
+	count := -1
+	err := s.scan(name, func(r *reader.Reader, tx []format.XRow) error {
+		err := checkFiletype(r, format.FiletypeINDEX)
+		switch {
+		case err != nil:
+			return err
+		case tx == nil && count != len(pages):
+			return fmt.Errorf("%w: it describes %d pages, which is not the number in its RUNINFO row", format.ErrMalformed, len(pages))
+		case tx == nil:
+			return nil
+		case tx[0].Type == iproto.VY_INDEX_RUN_INFO && count < 0:
+			var info format.VyRunInfoBody
+			err = format.DecodeVyRunInfoBodyInto(&info, tx[0].BodyRaw)
+			count = int(info.PageCount)
+		case tx[0].Type == iproto.VY_INDEX_PAGE_INFO && count >= 0:
+			var info format.VyPageInfoBody
+			err = format.DecodeVyPageInfoBodyInto(&info, tx[0].BodyRaw)
+			pages = append(pages, page{info.Offset + int64(info.Size), info.RowCount})
+		default:
+			err = fmt.Errorf("%w: a row of type %s is out of place", format.ErrMalformed, format.TypeName(tx[0].Type))
+		}
+		if err != nil {
+			return r.RowError(tx[0], err)
+		}
+		return nil
+	})
+	return pages, err
+}
+
+func (s *source) readRun(name string) (pages []page, _ error) {
+	var statements uint32
+	err := s.scan(name, func(r *reader.Reader, tx []format.XRow) error {
+		if tx == nil {
+			if statements > 0 {
+				return errors.New("its last page has no ROWINDEX row")
+			}
+			return checkFiletype(r, format.FiletypeRUN)
+		}
+		if err := rowinfo.Check(format.FiletypeRUN, &tx[0]); err != nil {
+			return r.RowError(tx[0], err)
+		}
+		if tx[0].Type == iproto.VY_RUN_ROW_INDEX {
+			pages, statements = append(pages, page{r.Offset(), statements}), 0
+		} else {
+			statements++
+		}
+		return nil
+	})
+	return pages, err
+}

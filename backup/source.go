@@ -1,0 +1,161 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/xlog/xlog/dir"
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/reader"
+)
+
+// A source is the directory that a job reads, as its headers show it.
+type source struct {
+	config
+	ctx context.Context
+
+	snaps, xlogs, vylogs []dir.FileEntry
+	// odd has the files that are in none of those, and the ones of another instance.
+	odd findings
+
+	done, total int64
+}
+
+func openSource(ctx context.Context, job, src string, opts []Option) (*source, error) {
+	cfg, err := configure(job, src, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &source{config: cfg, ctx: ctx}
+	// A live instance adds files in the opposite order, so what is listed first is never ahead of the rest.
+	if s.snaps, err = s.list(s.snapDir, format.FiletypeSNAP); err != nil {
+		return nil, err
+	}
+	if s.vylogs, err = s.list(s.vinylDir, format.FiletypeVYLOG); err != nil {
+		return nil, err
+	}
+	if s.xlogs, err = s.list(s.xlogDir, format.FiletypeXLOG); err != nil {
+		return nil, err
+	}
+	if len(s.snaps) > 0 {
+		s.keepOwn(&s.xlogs, s.snaps[len(s.snaps)-1])
+		s.keepOwn(&s.vylogs, s.snaps[len(s.snaps)-1])
+		s.keepOwn(&s.snaps, s.snaps[len(s.snaps)-1])
+	}
+	return s, ctx.Err()
+}
+
+func (s *source) index(at string, t format.Filetype) (*dir.Dir, error) {
+	if s.source == nil {
+		return dir.OpenDir(at, t, dir.ListMisnumbered())
+	}
+	return dir.OpenDirFS(s.source, at, t, dir.ListMisnumbered())
+}
+
+func (s *source) list(at string, t format.Filetype) ([]dir.FileEntry, error) {
+	d, err := s.index(at, t)
+	if err != nil {
+		return nil, err
+	}
+	files := d.Files()
+	for _, p := range d.Problems() {
+		name := filepath.Base(p.Path)
+		number, _, numbered := chain.ParseName(name, t)
+		switch {
+		case errors.Is(p.Err, format.ErrBrokenChain): // links are judged with the rows
+		case numbered && strings.HasSuffix(name, chain.Extension(t)):
+			s.odd.fail(p.Path, p.Err, "Tarantool does not start while this file is here: give it its right name, fetch it again, or move it away")
+		case strings.HasSuffix(name, fsys.DraftSuffix):
+			s.odd.warn(p.Path, p.Err, "nothing, unless its writer was cut short and its rows are wanted")
+		case !slices.ContainsFunc(files, func(e dir.FileEntry) bool { return numbered && e.Signature == number }):
+			s.odd.warn(p.Path, p.Err, "if it is part of the backup, give it back its form and name")
+		}
+	}
+	return files, nil
+}
+
+// keepOwn moves the files that are not of the newest snapshot's instance to odd.
+func (s *source) keepOwn(files *[]dir.FileEntry, newest dir.FileEntry) {
+	*files = slices.DeleteFunc(*files, func(e dir.FileEntry) bool {
+		if e.InstanceUUID != newest.InstanceUUID {
+			s.odd.fail(e.Path, fmt.Errorf("%w: it is of instance %v, but the newest snapshot, %s, is of %v",
+				format.ErrBrokenChain, e.InstanceUUID, filepath.Base(newest.Path), newest.InstanceUUID),
+				"files of two instances are mixed: move the strangers away")
+		}
+		return e.InstanceUUID != newest.InstanceUUID
+	})
+}
+
+func (s *source) join(elem ...string) string {
+	if s.source == nil {
+		return filepath.Join(elem...)
+	}
+	return path.Join(elem...)
+}
+
+func (s *source) stat(name string) (fs.FileInfo, error) {
+	if s.source == nil {
+		return os.Stat(name)
+	}
+	return fs.Stat(s.source, name)
+}
+
+// open opens a file of the source for the Scan family.
+func (s *source) open(name string, opts ...reader.Option) (*reader.Reader, error) {
+	opts = append(opts, reader.AcceptV012(), reader.WithAliasBodies(), reader.WithMaxTxSize(s.maxTxSize))
+	if s.source == nil {
+		return reader.Open(name, opts...)
+	}
+	return reader.OpenFS(s.source, name, opts...)
+}
+
+// expect adds files to what the progress is measured against.
+func (s *source) expect(files ...dir.FileEntry) {
+	for _, e := range files {
+		s.total += e.Size
+	}
+}
+
+// report tells the progress, with offset bytes read of the current file, and whether to go on.
+func (s *source) report(offset int64) error {
+	if s.progress != nil {
+		s.progress(s.done+offset, max(s.total, s.done+offset))
+	}
+	return s.ctx.Err()
+}
+
+// errEnough ends a scan early, with no failure.
+var errEnough = errors.New("enough has been read")
+
+// scan gives the lent transactions of a file to visit, and returns the first error of either.
+// The Reader is there for its offset and, as visit is called once more with nil, for how the file ends.
+func (s *source) scan(name string, visit func(*reader.Reader, []format.XRow) error, opts ...reader.Option) error {
+	const txsPerReport = 1 << 13
+	r, err := s.open(name, opts...)
+	if err != nil {
+		return err
+	}
+	for n := 1; err == nil && r.ScanTx(); n++ {
+		if err = visit(r, r.Tx()); err == nil && n%txsPerReport == 0 {
+			err = s.report(r.Offset())
+		}
+	}
+	if err = cmp.Or(err, r.Err()); err == nil {
+		err = visit(r, nil)
+	}
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	s.done += r.Offset()
+	return cmp.Or(err, r.Close(), s.report(0))
+}

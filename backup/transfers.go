@@ -1,0 +1,79 @@
+package backup
+
+import (
+	"path/filepath"
+
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/copier"
+	"github.com/xlog/xlog/reader"
+)
+
+// whole returns the transfer of a file as it is, to the top of the output.
+func whole(from string, reading ...reader.Option) transfer {
+	return transfer{from: from, levels: []string{filepath.Base(from)}, reading: reading}
+}
+
+// transfers returns the files that a plan needs.
+func (s *source) transfers(p *plan) []transfer {
+	all := append([]transfer{whole(p.Path)}, s.vinylTransfers(p.checkpoint)...)
+	for i, l := range p.logs {
+		t := whole(l.Path, reader.IgnoreMissingEOF())
+		if i == len(p.logs)-1 { // the source may still be growing, so even its end is a cut
+			cut := chain.Through(l.end.clock.VClock())
+			t.rows.Cut = &cut
+		}
+		for _, tx := range p.pending {
+			if tx.Fate == FateRolledBack {
+				t.rows.Edit = p.blankRolledBack
+			}
+		}
+		all = append(all, t)
+	}
+	// Newer versions of Tarantool do not start if the last xlog begins before the snapshot and goes on after it.
+	if n := len(p.logs); n == 1 && p.logs[0].start != p.clock {
+		last, end := p.logs[0], p.point.clock.VClock()
+		header := last.meta.Clone()
+		header.VClock, header.PrevVClock = end, last.VClock
+		all = append(all, transfer{from: last.Path, levels: []string{chain.FileName(end.Signature(), format.FiletypeXLOG)}, header: header, rowless: true})
+	}
+	return all
+}
+
+// vinylTransfers returns the files of the vinyl state as of a checkpoint, and no later ones.
+func (s *source) vinylTransfers(c *checkpoint) (all []transfer) {
+	if c.vylog == nil {
+		return nil
+	}
+	vylog := whole(c.vylog.Path, reader.IgnoreMissingEOF())
+	if left := c.records; left > 0 {
+		vylog.rows = copier.Config{Keep: func(format.XRow) bool {
+			left--
+			return left >= 0
+		}}
+	}
+	all = append(all, vylog)
+	for _, r := range c.state.liveRuns() {
+		for _, t := range []format.Filetype{format.FiletypeRUN, format.FiletypeINDEX} {
+			all = append(all, transfer{from: s.runPath(r, t), levels: r.levels(t)})
+		}
+	}
+	return all
+}
+
+// blankRolledBack turns a transaction that was pending at the point, and later rolled back, into NOPs.
+// Left as it is, a restored instance would confirm it. NOPs keep its LSNs used, and so the vclock true.
+func (p *plan) blankRolledBack(tx []format.XRow) ([]format.XRow, error) {
+	if p.queue.fates[tx[len(tx)-1].Position()] != FateRolledBack {
+		return nil, nil
+	}
+	nops := make([]format.XRow, len(tx))
+	for i, row := range tx {
+		row.Type, row.BodyRaw, row.HeaderRaw = iproto.IPROTO_NOP, nil, nil
+		row.Flags &^= iproto.IPROTO_FLAG_WAIT_SYNC | iproto.IPROTO_FLAG_WAIT_ACK
+		nops[i] = row
+	}
+	return nops, nil
+}

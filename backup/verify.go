@@ -1,0 +1,183 @@
+package backup
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+)
+
+const adviceNotNeeded = "nothing for the newest state, which does not need it; earlier points may not be restorable"
+
+// A VerifyReport is the result of [Verify].
+type VerifyReport struct {
+	// Restorable means that Tarantool starts from the newest snapshot and the logs after it, with nothing lost.
+	Restorable bool      `json:"restorable"`
+	Instance   uuid.UUID `json:"instance,omitzero"`
+	Snapshot   string    `json:"snapshot,omitempty"` // the newest
+	// Ranges has the points that [Restore] can reach, oldest first. Damage splits or shortens them.
+	Ranges []Range `json:"ranges"`
+	// Pending has the synchronous transactions that are undecided at the end of the log.
+	Pending  []Transaction `json:"pending"`
+	Findings []Finding     `json:"findings"`
+}
+
+// A Range is every point from a snapshot's to a later one.
+type Range struct {
+	From Point `json:"from"`
+	To   Point `json:"to"`
+}
+
+// Verify reads a data directory and says whether it restores. It checks every checksum and row,
+// file names, types and UUIDs, that each xlog ends where the next begins, and the vinyl files of each checkpoint.
+// It does not check tuples against their spaces, and cannot know of xlogs that are missing after the last.
+//
+// What is wrong with the data goes to the report. An error means that the check could not be made.
+func Verify(ctx context.Context, src string, opts ...Option) (*VerifyReport, error) {
+	s, err := openSource(ctx, "Verify", src, opts)
+	if err != nil {
+		return nil, err
+	}
+	s.expect(slices.Concat(s.snaps, s.xlogs)...)
+	v := verifier{source: s, found: slices.Clone(s.odd)}
+	v.readCheckpoints()
+	v.readLogs()
+	report := &VerifyReport{Ranges: []Range{}, Pending: []Transaction{}}
+	if len(v.checkpoints) == 0 {
+		v.judgeWithoutSnapshot()
+	} else {
+		v.judge(report)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	report.Restorable, report.Findings = v.found.failure() == nil, append([]Finding{}, v.found.distinct()...)
+	return report, nil
+}
+
+type verifier struct {
+	*source
+	checkpoints []*checkpoint
+	logs        []log
+	queue       *queue // from the newest snapshot
+	// times has, for each checkpoint that a log leads up to, when its last row was written.
+	// A snapshot's own timestamp is that of the first one that the process wrote.
+	times map[chain.Clock]float64
+	found findings
+}
+
+func (v *verifier) readCheckpoints() {
+	checked := checkedRuns{}
+	for _, e := range v.snaps {
+		v.checkpoints = append(v.checkpoints, v.readCheckpoint(e, checked))
+	}
+	if len(v.checkpoints) == 0 {
+		return
+	}
+	newest := v.checkpoints[len(v.checkpoints)-1]
+	v.queue = newQueue(newest.snapshot)
+	v.found = append(v.found, newest.found...)
+	// Tarantool starts from the end of the vylog, and so needs the runs made since the checkpoint too.
+	v.found = append(v.found, v.checkRuns(newest.latest.liveRuns(), checked)...)
+	for _, c := range v.checkpoints[:len(v.checkpoints)-1] {
+		v.found = append(v.found, c.found.excused(adviceNotNeeded)...)
+	}
+	for _, e := range v.vylogs {
+		if e.Signature > newest.Signature {
+			v.found.fail(e.Path, fmt.Errorf("%w: it is newer than the newest snapshot, %s", format.ErrBrokenChain, filepath.Base(newest.Path)),
+				"fetch its snapshot, or restore this directory, which leaves it out")
+		}
+	}
+}
+
+func (v *verifier) readLogs() {
+	v.times = map[chain.Clock]float64{}
+	ahead := v.checkpoints // those that the log has not passed
+	for _, e := range v.xlogs {
+		l := v.readLog(e, func(l *log, tx []format.XRow) error {
+			for len(ahead) > 0 && tx[0].LSN > ahead[0].clock[tx[0].ReplicaID] {
+				v.noteTime(l.end)
+				ahead = ahead[1:]
+			}
+			if v.queue != nil {
+				v.queue.take(l, tx)
+			}
+			return nil
+		})
+		v.noteTime(l.end)
+		v.logs = append(v.logs, l)
+	}
+}
+
+func (v *verifier) noteTime(m mark) {
+	if m.timestamp != 0 {
+		v.times[m.clock] = m.timestamp
+	}
+}
+
+func (v *verifier) judgeWithoutSnapshot() {
+	advice := "check the path; if the snapshots are kept apart, name their directory"
+	if len(v.logs) > 0 {
+		advice = "fetch the snapshot that these xlogs follow, or name its directory; without one Tarantool starts empty"
+		_, found := replay(v.logs, v.logs[0].start, v.allowGaps)
+		v.found = append(v.found, found...)
+	}
+	v.found.fail(v.snapDir, fmt.Errorf("no snapshot: %w", fs.ErrNotExist), advice)
+}
+
+func (v *verifier) judge(report *VerifyReport) {
+	newest := v.checkpoints[len(v.checkpoints)-1]
+	report.Instance, report.Snapshot = newest.InstanceUUID, newest.Path
+	first := firstLog(v.xlogs, newest.clock)
+	_, found := replay(v.logs[first:], newest.clock, v.allowGaps)
+	v.found = append(append(v.found, found...), v.queue.found...)
+	if first > 0 {
+		_, older := replay(v.logs[:first+1], v.logs[0].start, false)
+		v.found = append(v.found, older.excused(adviceNotNeeded)...)
+	}
+	v.checkVylogIsBehind(newest)
+	report.Pending = v.queue.withFates(v.queue.pending())
+	report.Ranges = v.ranges()
+}
+
+// checkVylogIsBehind finds a log that was cut back under vinyl's feet.
+func (v *verifier) checkVylogIsBehind(newest *checkpoint) {
+	end := newest.clock
+	for _, l := range v.logs {
+		end = end.Max(l.end.clock)
+	}
+	if reached := end.VClock().Signature(); newest.latest.signature > reached && v.found.failure() == nil {
+		v.found.fail(newest.vylog.Path, fmt.Errorf("%w: vinyl has gone on to signature %d, but the xlogs end at %d",
+			format.ErrBrokenChain, newest.latest.signature, reached),
+			"fetch the later xlogs, or restore this directory, which takes vinyl back to the checkpoint; as it is, vinyl spaces may start empty")
+	}
+}
+
+// ranges returns how far each sound checkpoint can be replayed, joining those that meet.
+func (v *verifier) ranges() []Range {
+	ranges := []Range{}
+	var last chain.Clock
+	for _, c := range v.checkpoints {
+		if c.found.failure() != nil {
+			continue
+		}
+		from := mark{c.clock, v.times[c.clock]}
+		to, _ := replay(v.logs[firstLog(v.xlogs, c.clock):], c.clock, false)
+		if to.clock == from.clock {
+			to = from
+		}
+		if len(ranges) == 0 || !last.Covers(c.clock) {
+			ranges = append(ranges, Range{from.point(), to.point()})
+		} else if to.clock.Covers(last) {
+			ranges[len(ranges)-1].To = to.point()
+		}
+		last = last.Max(to.clock)
+	}
+	return ranges
+}
