@@ -56,6 +56,7 @@ type Cursor struct {
 	offset    int64           // where the segment starts, or reading stopped
 	leftover  int64
 	resumable bool
+	witness   witness
 	sealed    bool
 	losses    lossLog
 }
@@ -142,6 +143,7 @@ func (c *Cursor) nextSegment() {
 		c.end = b.faults[c.fault].block
 	}
 	if c.end == c.block {
+		c.witness.note(b, c.block)
 		c.handle(b.offsetOf(c.block), event{err: b.faults[c.fault].err, end: b.offsetOf(c.block + 1), skipped: c.cfg.SkipCorrupt})
 		c.block++
 		c.end++
@@ -170,6 +172,7 @@ func (c *Cursor) leave(next int64) {
 		return
 	}
 	c.last, c.offset = c.lastRow(), next
+	c.witness.note(c.cur, len(c.cur.blocks))
 	c.pipe.retire(c.cur, !c.cfg.AliasBodies)
 	c.cur, c.rows, c.pos, c.given, c.row, c.tx = nil, nil, 0, 0, &noRow, nil
 	if c.mapping != nil {

@@ -165,24 +165,3 @@ func (c *Cursor) StartAt(offset int64) error {
 	c.offset = offset
 	return nil
 }
-
-// Resume lets a Cursor on a regular file read on from the block where it stopped, at the end or at bytes
-// that it could not read. What it had of that block is forgotten. It reports whether that was possible.
-func (c *Cursor) Resume() bool {
-	if c.err == nil || !c.resumable || c.pipe.file == nil {
-		return false
-	}
-	c.pipe.seek(c.offset)
-	c.pipe.done, c.pipe.readSize = false, 0
-	c.err, c.resumable, c.sealed, c.leftover = nil, false, false, 0
-	return true
-}
-
-// Unfinished returns an error if a transaction is open. A Growing cursor does not check that by itself.
-func (c *Cursor) Unfinished() error {
-	if len(c.open) == 0 {
-		return nil
-	}
-	tx := c.open[0]
-	return &format.PosError{File: c.cfg.Name, Offset: tx.Data.start, Last: tx.Data.before, Err: tx.Unfinished()}
-}

@@ -27,6 +27,9 @@ type Cursor struct {
 	// VClock is the position in a chain of xlogs. Nil is no position, and an empty one is the log's very start.
 	VClock   format.VClock `json:"vclock,omitzero"`
 	Instance uuid.UUID     `json:"instance,omitzero"` // whose chain that is, if known
+	// Stamp is the bits of the timestamp of the last row before VClock, if known.
+	// It tells that row from another that was given its LSN.
+	Stamp uint64 `json:"stamp,omitzero"`
 	// Tx is the last _tx consumed of an NDJSON log.
 	Tx int64 `json:"tx,omitzero"`
 	// Files is the places in plain files that are followed directly.

@@ -1,0 +1,122 @@
+package follow_test
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/dir"
+	"github.com/xlog/xlog/follow"
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/corpus"
+	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/internal/rowinfo"
+	"github.com/xlog/xlog/internal/sample"
+)
+
+// The workloads say in their tuples what becomes of each transaction.
+func TestCommittedReplayOfTheCorpus(t *testing.T) {
+	for name, dropped := range map[string]int{
+		"2.6/synchro": 5, "2.11/synchro": 5, "3.8/synchro": 5,
+		"2.11/failover/a": 0, "2.11/failover/b": 0, "3.8/failover/a": 0, "3.8/failover/b": 0,
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				path := corpus.Path(name)
+				d, err := dir.OpenDir(path, xlog)
+				sample.Must(t, err)
+				var committed [][]format.XRow
+				for tx, err := range d.Txs(nil) {
+					sample.Must(t, err)
+					if slices.ContainsFunc(tx.Rows, func(row format.XRow) bool {
+						return bytes.Contains(row.BodyRaw, []byte("rolled back")) || bytes.Contains(row.BodyRaw, []byte("unconfirmed"))
+					}) {
+						dropped--
+					} else if rowinfo.IsData(tx.Rows[0].Type) {
+						committed = append(committed, tx.Rows)
+					}
+				}
+				got, err := drain(t, openDir(t, path, follow.WithFromHead(), follow.WithCommittedOnly()), time.Second)
+				if sample.WantTxs(t, got, committed); err != nil || dropped != 0 {
+					t.Fatal(err, dropped)
+				}
+				checkResumes(t, path, follow.WithFromHead(), follow.WithCommittedOnly())
+				if strings.HasSuffix(name, "synchro") && name != "2.6/synchro" { // 2.6's own recovery is wrong
+					checkInserted(t, got, corpus.LoadConfirmedState(t, path))
+				}
+			})
+		})
+	}
+}
+
+// checkInserted checks that the tuples that txs insert into user spaces are the state.
+func checkInserted(t *testing.T, txs [][]format.XRow, state corpus.State) {
+	var got, want []string
+	for _, space := range state.Spaces {
+		want = append(want, corpus.Strings(space.Tuples)...)
+	}
+	for _, row := range slices.Concat(txs...) {
+		if id, ok := rowinfo.SpaceID(&row); ok && id >= 512 {
+			body, err := format.DecodeDMLBody(row.Type, row.BodyRaw)
+			sample.Must(t, err)
+			tuple, err := corpus.Decode(body.Tuple)
+			sample.Must(t, err)
+			got = append(got, tuple.String())
+		}
+	}
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) {
+		t.Error(cmp.Diff(want, got))
+	}
+}
+
+// pend logs a synchronous transaction of replica 1.
+func (n *node) pend(lsn int64) *node {
+	row := sample.Row(1, lsn)
+	row.Flags |= iproto.IPROTO_FLAG_WAIT_SYNC | iproto.IPROTO_FLAG_WAIT_ACK
+	return n.write(block(n.t, row))
+}
+
+// decide logs a CONFIRM or ROLLBACK of target.
+func (n *node) decide(lsn int64, verdict iproto.Type, target uint64) {
+	row := sample.Row(1, lsn)
+	row.Type, row.BodyRaw = verdict, mp.AppendUint([]byte{0x82, byte(iproto.IPROTO_REPLICA_ID), 1, byte(iproto.IPROTO_LSN)}, target)
+	n.write(block(n.t, row))
+}
+
+func TestPositionStopsAtPendingAndPassesRolledBack(t *testing.T) {
+	simulate(t, func(t *testing.T, n *node) {
+		f := n.rotate("{}").log("1:1").pend(2).pend(3).rotate("{1: 3}").follow(follow.WithCommittedOnly())
+		wantAt := func(txs string, lsn int64) {
+			t.Helper()
+			if want(t, f, txs); f.Position()[1] != lsn {
+				t.Fatalf("Position = %v, want LSN %d", f.Position(), lsn)
+			}
+		}
+		wantAt("1:1", 1)
+		now := n.follow(follow.WithFromNow(), follow.WithCommittedOnly())
+		n.decide(4, iproto.IPROTO_RAFT_CONFIRM, 2)
+		wantAt("1:2", 2)
+		want(t, now, "1:2")
+		n.decide(5, iproto.IPROTO_RAFT_ROLLBACK, 3)
+		wantAt("", 5)
+		want(t, n.follow(follow.WithStartLSN(1, 2), follow.WithCommittedOnly()), "1:2")
+	})
+}
+
+func TestPendingFateIsNeverGuessed(t *testing.T) {
+	simulate(t, func(t *testing.T, n *node) {
+		wantEnd(t, n.rotate("{}").log("1:1").write(eof).followFile(follow.WithCommittedOnly()), "1:1", io.EOF)
+		n.cut(len(eof)).pend(2).write(eof)
+		wantEnd(t, n.followFile(follow.WithCommittedOnly()), "1:1", follow.ErrUnknownFate, "1:2 is pending")
+		f := n.rotate("{1: 5}").follow(follow.WithCommittedOnly(), follow.WithAllowGaps(func(*format.GapError) {}))
+		wantEnd(t, f, "1:1", follow.ErrHistoryTruncated)
+	})
+}

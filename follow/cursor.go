@@ -1,0 +1,33 @@
+package follow
+
+import (
+	"fmt"
+	"io/fs"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/internal/state"
+)
+
+// A Cursor is a position together with what tells its log from any other. It never changes,
+// so it can travel with a transaction and be saved once that is dealt with. The zero value has no position.
+type Cursor struct{ saved state.Cursor }
+
+// Position returns the position, or nil if there is none.
+func (c Cursor) Position() format.VClock { return c.saved.VClock.Clone() }
+
+// Save replaces the file at path with c, atomically and durably. It creates the directory if need be.
+func (c Cursor) Save(path string) error { return state.SaveCursor(fsys.OS{}, path, c.saved) }
+
+// LoadCursor reads what [Cursor.Save] wrote. If there is no such file, the error matches [fs.ErrNotExist].
+func LoadCursor(path string) (Cursor, error) {
+	saved, err := state.LoadCursor(path)
+	if err == nil && saved.VClock == nil && saved.HasPosition() {
+		return Cursor{}, fmt.Errorf("%s: %w: the cursor is for NDJSON files, not xlogs", path, fs.ErrInvalid)
+	}
+	return Cursor{saved}, err
+}
+
+// CursorPath returns the file for a named cursor of the log in dir. This module's retention keeps the history that
+// such a cursor needs; Tarantool's does not. A name is up to 100 ASCII letters, digits, "_", "." and "-", with no "." or "-" first.
+func CursorPath(dir, name string) (string, error) { return state.CursorPath(dir, name) }

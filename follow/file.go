@@ -1,0 +1,159 @@
+package follow
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/cursor"
+	"github.com/xlog/xlog/internal/fsys"
+)
+
+const (
+	// Damage is believed once it has been read twice, this far apart. One read
+	// can mix the bytes from before and after the writer cut a failed block off.
+	damagePatience = 250 * time.Millisecond
+	// A half-written block whose tuples hold blocks looks like one with a damaged length, until the rest arrives.
+	writePatience = 2 * time.Second
+)
+
+// A file is one open journal file that may be growing.
+type file struct {
+	*cursor.Cursor
+	os       *os.File
+	identity fs.FileInfo
+	path     string // as it was opened
+	number   int64  // in its name, or -1
+	head     int64  // where its header ends
+
+	reading bool // the cursor has not stopped since it was opened or resumed
+	final   bool // nothing was written to the file after the current read began
+	size    int64
+	fresh   freshness
+	damage  doubt
+	damaged int64 // where that is
+}
+
+func openFile(path string, cfg cursor.Config) (*file, error) {
+	// Opening a named pipe would wait for its writer.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s: %w: only a regular file can be followed", path, fs.ErrInvalid)
+	}
+	handle, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := handle.Stat()
+	if err != nil {
+		return nil, errors.Join(err, handle.Close())
+	}
+	cfg.Name = path
+	c, err := cursor.FromFile(handle, cfg)
+	if err != nil {
+		return nil, err
+	}
+	return &file{Cursor: c, os: handle, identity: info, path: path, number: -1, head: c.Offset(), size: info.Size(), reading: true}, nil
+}
+
+// close does nothing to a nil file.
+func (f *file) close() error {
+	if f == nil {
+		return nil
+	}
+	return f.Close()
+}
+
+func (f *file) hasRows() bool { return f.Offset() > f.head || f.Unfinished() != nil }
+
+func (f *file) isDraft() bool { return strings.HasSuffix(f.path, fsys.DraftSuffix) }
+
+// next returns the next transaction, or nil if there is none for now.
+func (f *file) next() (*cursor.Tx, error) {
+	if !f.reading {
+		if err := f.resume(false); err != nil || !f.reading {
+			return nil, err
+		}
+	}
+	tx, err := f.NextTx()
+	if err == nil {
+		return tx, nil
+	}
+	f.reading = false
+	return nil, f.judge()
+}
+
+// finish starts one last read of a file that nobody writes to any more.
+func (f *file) finish() error { return f.resume(true) }
+
+// resume forgets any unfinished block and starts a read, unless that could find nothing new.
+func (f *file) resume(final bool) error {
+	info, err := f.os.Stat()
+	if err != nil || !f.fresh.due(info) && !final && !f.damage.pending() {
+		return err
+	}
+	if err := f.Intact(info.Size()); err != nil {
+		return err
+	}
+	f.size, f.final, f.reading = info.Size(), final, f.Resume()
+	return nil
+}
+
+// judge returns the error that stopped a read, if it is to be believed.
+func (f *file) judge() error {
+	err := f.Err()
+	var at *format.PosError
+	if !errors.As(err, &at) || !f.CanResume() {
+		f.damage = doubt{}
+		return err
+	}
+	if at.Offset != f.damaged {
+		f.damage, f.damaged = doubt{}, at.Offset
+	}
+	patience := damagePatience
+	if f.Overruns(f.size) {
+		patience = writePatience
+	}
+	if f.final || f.damage.outlasts(patience) {
+		return err
+	}
+	return nil
+}
+
+// A fate is what has become of the name of an open file.
+type fate int
+
+const (
+	inPlace fate = iota
+	deleted
+	renewed // it had no rows, and another file has its name
+)
+
+// fate looks for f under its names, and returns the path to go on with if it was renewed.
+func (f *file) fate(drafts bool) (_ fate, path string, _ error) {
+	final := strings.TrimSuffix(f.path, fsys.DraftSuffix)
+	names := []string{final + fsys.DraftSuffix, final} // in this order, a rename cannot hide it
+	if !drafts && !f.isDraft() {
+		names = names[1:]
+	}
+	for _, name := range names {
+		switch info, err := os.Stat(name); {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return 0, "", err
+		case os.SameFile(info, f.identity):
+			return inPlace, "", nil
+		case !f.hasRows():
+			return renewed, name, nil
+		default:
+			path = name
+		}
+	}
+	if path != "" {
+		return 0, "", fmt.Errorf("%s: %w: the file has been replaced since its rows were read", path, format.ErrBrokenChain)
+	}
+	return deleted, "", nil
+}

@@ -1,0 +1,204 @@
+package follow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/cursor"
+	"github.com/xlog/xlog/internal/tail"
+	"github.com/xlog/xlog/reader"
+)
+
+// A Follower delivers a log as it grows. The caller owns what it returns. Errors are
+// sticky, except that of a context. It is not safe for concurrent use: cancel a call before Close.
+type Follower struct {
+	cfg   *config
+	src   source
+	place place
+	gate  *gate // nil unless only committed transactions are wanted, and until there is a file
+	loop  tail.Loop
+
+	current    item          // the last transaction that was taken for delivery
+	rest       []format.XRow // its rows that Next has yet to return
+	unreported bool          // something has been read since the caller last heard of a wait
+	err        error
+}
+
+// An item is a transaction that has been read.
+type item struct {
+	tx     *cursor.Tx // nil for none
+	offset int64
+	wanted bool
+}
+
+var errClosed = fmt.Errorf("follower: %w", fs.ErrClosed)
+
+// NextTx returns the next transaction, waiting for it if need be.
+// If ctx ends first it returns ctx.Err(), and can be called again.
+func (f *Follower) NextTx(ctx context.Context) (*reader.Transaction, error) {
+	if len(f.rest) > 0 {
+		return nil, fmt.Errorf("%w: NextTx was called while Next is inside a transaction", fs.ErrInvalid)
+	}
+	if err := f.take(ctx); err != nil {
+		return nil, err
+	}
+	f.place.settle(f.current.tx.Rows)
+	return (*reader.Transaction)(f.current.tx), nil
+}
+
+// Next is [Follower.NextTx] by row. A row comes only once all of its
+// transaction is in the log, and ctx is heeded only between transactions.
+func (f *Follower) Next(ctx context.Context) (format.XRow, error) {
+	if len(f.rest) == 0 {
+		if err := f.take(ctx); err != nil {
+			return format.XRow{}, err
+		}
+		f.rest = f.place.trim(f.current.tx.Rows)
+	}
+	row := &f.rest[0]
+	if f.rest = f.rest[1:]; len(f.rest) == 0 {
+		f.place.settle(f.current.tx.Rows)
+	}
+	return *row, nil
+}
+
+// take makes the next wanted transaction the current one.
+func (f *Follower) take(ctx context.Context) error {
+	if f.err != nil {
+		return f.err
+	}
+	err := f.loop.Until(ctx, func() (bool, error) { return f.look(ctx) })
+	if err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
+		f.err = err
+	}
+	return err
+}
+
+func (f *Follower) look(ctx context.Context) (found bool, err error) {
+	for {
+		if f.current, err = f.step(ctx); err != nil {
+			return false, err
+		}
+		if f.current.tx == nil {
+			return false, f.caughtUp()
+		}
+		if f.unreported = true; f.current.wanted {
+			return true, nil
+		}
+		f.place.settle(f.current.tx.Rows)
+	}
+}
+
+// step returns the oldest transaction that is not settled, wanted or not, if it is in the log and decided.
+func (f *Follower) step(ctx context.Context) (item, error) {
+	for {
+		if err := ctx.Err(); err != nil {
+			return item{}, err
+		}
+		if f.cfg.committed {
+			if ready, err := f.prime(ctx); !ready {
+				return item{}, err
+			}
+			if it, ok := f.gate.release(); ok {
+				return it, nil
+			}
+		}
+		it, err := f.read()
+		if it.tx == nil || f.gate == nil {
+			return it, err
+		}
+		if through, err := f.gate.admit(f.src.file, it, f.place.held > 1); err != nil {
+			return item{}, err
+		} else if through {
+			return it, nil
+		}
+	}
+}
+
+// prime makes the gate, and reports whether there is one.
+func (f *Follower) prime(ctx context.Context) (ready bool, err error) {
+	if f.src.file == nil {
+		_, err = f.src.advance()
+	}
+	if f.gate == nil && f.src.file != nil && err == nil {
+		f.gate, err = newGate(ctx, &f.src)
+	}
+	return f.gate != nil, err
+}
+
+// read returns the log's next transaction, if it is there.
+func (f *Follower) read() (item, error) {
+	tx, offset, err := f.src.read()
+	if err == io.EOF && f.gate != nil { //nolint:errorlint // the end is a bare io.EOF
+		if err := f.gate.checkEnd(); err != nil {
+			return item{}, err
+		}
+	}
+	if tx == nil {
+		return item{}, err
+	}
+	wanted, err := f.place.pass(f.src.file, tx.Rows)
+	if err != nil {
+		return item{}, err
+	}
+	return item{tx, offset, wanted}, nil
+}
+
+func (f *Follower) caughtUp() error {
+	if f.src.settled() {
+		if err := f.place.checkEnd(f.src.file); err != nil {
+			return err
+		}
+	}
+	if !f.unreported || f.cfg.onIdle == nil {
+		return nil
+	}
+	f.unreported = false
+	return f.cfg.onIdle()
+}
+
+// Position returns the vclock after the last whole transaction that was delivered or left out, so that
+// [WithStartVClock] with it delivers the next one. It has component 0, even if that is zero. It is
+// the start until the log has come to that, and nil where that is not a vclock or rows have no positions.
+func (f *Follower) Position() format.VClock { return f.place.cursor().VClock.Clone() }
+
+// Cursor returns the position in the form to save.
+func (f *Follower) Cursor() Cursor { return Cursor{f.place.cursor()} }
+
+// Path returns the file that is being read, under the name that it was opened by, or "" if there is none yet.
+func (f *Follower) Path() string {
+	if f.src.file == nil {
+		return ""
+	}
+	return f.src.file.path
+}
+
+// Meta returns the header of that file, or nil. The caller may change it.
+func (f *Follower) Meta() *format.Meta {
+	if f.src.file == nil {
+		return nil
+	}
+	return f.src.file.Meta().Clone()
+}
+
+// Offset returns the start of the first block of that file that has not been delivered
+// in full. Under [WithCommittedOnly] it is how far reading has got, which may be further.
+func (f *Follower) Offset() int64 {
+	switch {
+	case f.src.file == nil:
+		return 0
+	case len(f.rest) > 0 && f.gate == nil:
+		return f.current.offset
+	}
+	return f.src.file.Offset()
+}
+
+// Close releases the files. It may be called again, and the position can still be asked for.
+func (f *Follower) Close() error {
+	f.err, f.rest = errClosed, nil
+	return f.src.close()
+}

@@ -1,0 +1,72 @@
+package follow
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/fsys"
+)
+
+// A listing is the names of a directory's files of one type. It reads no file.
+type listing struct {
+	dir      string
+	filetype format.Filetype
+	drafts   bool
+
+	files    []entry // by number
+	snapshot string  // the path of the newest, if the files are xlogs
+	fresh    freshness
+}
+
+type entry struct {
+	number int64
+	name   string
+}
+
+// numberOf returns the number in the name of a file or its draft, or -1.
+func numberOf(name string, t format.Filetype) int64 {
+	if number, exact, _ := chain.ParseName(strings.TrimSuffix(name, fsys.DraftSuffix), t); exact {
+		return number
+	}
+	return -1
+}
+
+func (l *listing) path(e entry) string { return filepath.Join(l.dir, e.name) }
+
+// refresh reads the directory if it may have changed, and reports whether it did.
+func (l *listing) refresh() (bool, error) {
+	info, err := os.Stat(l.dir)
+	if err != nil || !l.fresh.due(info) {
+		return false, err
+	}
+	return true, l.read()
+}
+
+func (l *listing) read() error {
+	names, err := os.ReadDir(l.dir)
+	l.files, l.snapshot = l.files[:0], ""
+	for _, e := range names { // in order, which is that of their numbers
+		name := e.Name()
+		isDraft := strings.HasSuffix(name, fsys.DraftSuffix)
+		if number := numberOf(name, l.filetype); number >= 0 && (l.drafts || !isDraft) {
+			l.files = append(l.files, entry{number, name})
+		} else if l.filetype == format.FiletypeXLOG && !isDraft && numberOf(name, format.FiletypeSNAP) >= 0 {
+			l.snapshot = filepath.Join(l.dir, name)
+		}
+	}
+	l.files = slices.CompactFunc(l.files, func(a, b entry) bool { return a.number == b.number })
+	return err
+}
+
+// after returns the first file with a higher number, and whether there is one.
+func (l *listing) after(number int64) (entry, bool) {
+	if i := sort.Search(len(l.files), func(i int) bool { return l.files[i].number > number }); i < len(l.files) {
+		return l.files[i], true
+	}
+	return entry{}, false
+}

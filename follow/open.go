@@ -1,0 +1,87 @@
+package follow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/tail"
+)
+
+// OpenDir follows the xlogs, snapshots or vylogs in a directory, which may be empty so far. It needs a
+// start; rows of snapshots and vylogs have no positions, so theirs is [WithFromHead]. ctx bounds only this call.
+func OpenDir(ctx context.Context, path string, filetype format.Filetype, opts ...Option) (*Follower, error) {
+	cfg := configure(opts)
+	err := cfg.check()
+	switch {
+	case err != nil:
+	case filetype != format.FiletypeXLOG && filetype != format.FiletypeSNAP && filetype != format.FiletypeVYLOG:
+		err = fmt.Errorf("%w: files of type %q do not follow one another", fs.ErrInvalid, filetype)
+	default:
+		err = cfg.suits(filetype)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return open(ctx, path, cfg, func(s *source) {
+		s.names.dir, s.names.filetype = path, filetype
+		s.search, s.leave = s.searchDir, s.leaveInDir
+	})
+}
+
+// OpenFile follows one file, by default from its head. ctx bounds only this call.
+//
+// Reading ends with io.EOF once the file is finished: at its EOF marker, or when a later file of the log is beside
+// it, as after a crash. The marker does not count in a vylog or an xlog with no rows, since Tarantool reopens those.
+func OpenFile(ctx context.Context, path string, opts ...Option) (*Follower, error) {
+	cfg := configure(append([]Option{WithFromHead()}, opts...))
+	if err := cfg.check(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return open(ctx, path, cfg, func(s *source) {
+		s.names.dir = filepath.Dir(path)
+		s.search, s.leave = func() (*file, error) { return s.searchFile(path) }, s.leaveFile
+	})
+}
+
+func open(ctx context.Context, path string, cfg *config, aim func(*source)) (*Follower, error) {
+	for from := cfg.start; ; from.back = 2*from.back + 1 {
+		f := &Follower{
+			cfg: cfg, place: newPlace(cfg, from), unreported: true,
+			loop: tail.Loop{Path: path, Watcher: cfg.watcher, Interval: cfg.interval},
+		}
+		f.src = source{cfg: cfg, place: &f.place, names: listing{drafts: cfg.drafts}}
+		aim(&f.src)
+		if err := f.begin(ctx); err != nil {
+			return nil, errors.Join(err, f.Close())
+		}
+		if from.kind != fromNow || f.gate == nil || !f.place.hasOlder || !f.gate.mayHaveMissed() {
+			return f, nil
+		}
+		if err := f.Close(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// begin opens the first file, if there is one yet, and for a start from now passes all that is there.
+func (f *Follower) begin(ctx context.Context) error {
+	if _, err := f.src.advance(); err != nil || f.place.start.kind != fromNow {
+		return err
+	}
+	it, err := f.step(ctx)
+	for ; it.tx != nil; it, err = f.step(ctx) {
+		f.place.settle(it.tx.Rows)
+	}
+	if f.place.start.kind == fromNow {
+		f.place.start.kind = fromHead // if there is no file yet, all that comes is wanted
+	}
+	if err == io.EOF { //nolint:errorlint // the end is a bare io.EOF
+		f.err, err = err, nil
+	}
+	return err
+}

@@ -1,0 +1,152 @@
+package follow
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/xlog/xlog/dir"
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/reader"
+)
+
+// searchDir is the search of a source that follows a directory.
+func (s *source) searchDir() (*file, error) {
+	// Through a backlog, the old listing has the file that starts where this one ends.
+	e, listed := s.names.after(s.number())
+	if listed && s.file != nil && e.number == s.place.signature() {
+		if f, err := s.open(s.names.path(e)); err == nil {
+			return f, nil
+		}
+	}
+	if fresh, err := s.names.refresh(); err != nil || !fresh && !listed && !s.vanished.pending() {
+		return nil, err
+	}
+	for {
+		f, err := s.searchListing()
+		var path *fs.PathError
+		if !errors.As(err, &path) || !errors.Is(err, fs.ErrNotExist) || isBrokenLink(path.Path) {
+			return f, err
+		}
+		// Garbage collection or a rename took a file since the listing.
+		if err := s.names.read(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// number returns that of the current file, or -1.
+func (s *source) number() int64 {
+	if s.file == nil {
+		return -1
+	}
+	return s.file.number
+}
+
+func (s *source) searchListing() (*file, error) {
+	current, state := s.number(), deleted
+	if s.file != nil {
+		var path string
+		var err error
+		if state, path, err = s.file.fate(s.cfg.drafts); err != nil {
+			return nil, err
+		} else if state == renewed {
+			return s.openNewest(path, s.file.number)
+		}
+	}
+	if _, ok := s.names.after(current); ok || state == deleted {
+		// A listing can show a file that was made during it, and yet miss an earlier one.
+		if err := s.names.read(); err != nil {
+			return nil, err
+		}
+	}
+	e, ok := s.names.after(current)
+	if ok || state != deleted || len(s.names.files) == 0 {
+		s.vanished = doubt{}
+	}
+	switch {
+	case ok && s.file == nil:
+		e = s.names.files[s.place.first(len(s.names.files), s.startOf)]
+		fallthrough
+	case ok:
+		return s.openNewest(s.names.path(e), e.number)
+	case state == deleted:
+		return s.searchOrphaned()
+	}
+	return nil, nil
+}
+
+// searchOrphaned is for a directory with neither the current file nor a later one. That is normal after a
+// checkpoint, which may delete all xlogs. It returns the newest snapshot, to show what has been missed.
+func (s *source) searchOrphaned() (*file, error) {
+	// Garbage collection takes older files first, though Tarantool's threads may finish in any order.
+	if n := len(s.names.files); n > 0 && (s.file.hasRows() || !s.file.isDraft()) && s.vanished.outlasts(writePatience) {
+		return nil, fmt.Errorf("%s: %w: it is gone and the log now ends with %s, so the directory has been replaced or cut back",
+			s.file.path, format.ErrBrokenChain, s.names.files[n-1].name)
+	}
+	if s.names.snapshot == "" {
+		return nil, nil
+	}
+	snapshot, err := openFile(s.names.snapshot, s.cfg.reader)
+	if err != nil || snapshot.Filetype() != format.FiletypeSNAP {
+		return nil, snapshot.close() // it is not part of the log, so its faults are not the log's
+	}
+	return snapshot, nil
+}
+
+// leaveInDir is the leave of a source that follows a directory.
+func (s *source) leaveInDir() (bool, error) {
+	if s.next.Filetype() != s.names.filetype {
+		return false, s.place.checkSnapshot(s.next)
+	}
+	if f := s.file; f != nil && f.Filetype() == format.FiletypeSNAP && !f.Sealed() {
+		return false, &format.PosError{File: f.path, Offset: f.Offset(), Err: fmt.Errorf("%w: the snapshot has no EOF marker", reader.ErrTruncated)}
+	}
+	return true, nil
+}
+
+// startOf returns the VClock of listed file i, and whether it can be read. If that
+// file is needed, its fault is reported when the follower comes to it.
+func (s *source) startOf(i int) (format.VClock, bool) {
+	f, err := s.open(s.names.path(s.names.files[i]))
+	if err != nil {
+		return nil, false
+	}
+	defer f.Close() //nolint:errcheck // it was only read
+	return f.Start(), true
+}
+
+// openNewest is open that returns nil for the newest file while its header is being written.
+func (s *source) openNewest(path string, number int64) (*file, error) {
+	f, err := s.open(path)
+	if _, hasLater := s.names.after(number); isUnborn(err) && !hasLater {
+		return nil, nil
+	}
+	return f, err
+}
+
+// open opens a listed file, which must be what its name says.
+func (s *source) open(path string) (*file, error) {
+	f, err := openFile(path, s.cfg.reader)
+	if err != nil {
+		return nil, err
+	}
+	f.number = numberOf(filepath.Base(path), s.names.filetype)
+	switch right := chain.FileName(f.Start().Signature(), f.Filetype()); {
+	case f.Filetype() != s.names.filetype:
+		err = fmt.Errorf("%s: %w: it is of type %s", path, reader.ErrBadHeader, f.Filetype())
+	case f.Start().Signature() != f.number:
+		err = fmt.Errorf("%s: %w: it starts at %v, so its right name is %s", path, dir.ErrSignatureMismatch, f.Start(), right)
+	default:
+		return f, nil
+	}
+	return nil, errors.Join(err, f.Close())
+}
+
+func isBrokenLink(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
+}

@@ -1,0 +1,77 @@
+package follow
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/fsys"
+)
+
+// searchFile is the search of a source that follows the one file at path.
+func (s *source) searchFile(path string) (*file, error) {
+	f := s.file
+	if f == nil {
+		return s.openOnly(path)
+	}
+	// Tarantool cuts the EOF marker off a vylog, or an xlog with no rows, to append to it.
+	reopenable := f.Filetype() == format.FiletypeVYLOG || f.Filetype() == format.FiletypeXLOG && !f.hasRows()
+	if f.Sealed() && !reopenable {
+		if err := f.Unfinished(); err != nil {
+			return nil, err
+		}
+		return nil, io.EOF
+	}
+	// The listing comes first: a file that has a successor is no longer replaced.
+	var successor entry
+	if f.number >= 0 && (f.Filetype() == format.FiletypeXLOG || reopenable) {
+		if _, err := s.names.refresh(); err != nil {
+			return nil, err
+		}
+		successor, _ = s.names.after(f.number)
+	}
+	state, renewal, err := f.fate(s.cfg.drafts)
+	var next *file
+	switch {
+	case state == renewed:
+		next, err = s.openOnly(renewal)
+	case err == nil && successor.name != "":
+		if next, err = openFile(s.names.path(successor), s.cfg.reader); err == nil {
+			next.number = successor.number
+		}
+	}
+	if isUnborn(err) || errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return next, err
+}
+
+// leaveFile is the leave of a source that follows one file.
+func (s *source) leaveFile() (bool, error) {
+	if s.file == nil || s.next.number == s.file.number {
+		return true, nil
+	}
+	if err := s.place.checkInstance(s.next); err != nil {
+		return false, err
+	}
+	return false, io.EOF
+}
+
+// openOnly opens the file or its draft. It returns nil while the header is being written.
+func (s *source) openOnly(path string) (*file, error) {
+	f, err := openFile(path, s.cfg.reader)
+	if s.cfg.drafts && errors.Is(err, fs.ErrNotExist) {
+		if f, err = openFile(path+fsys.DraftSuffix, s.cfg.reader); errors.Is(err, fs.ErrNotExist) {
+			f, err = openFile(path, s.cfg.reader) // it may just have been renamed
+		}
+	}
+	if isUnborn(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	s.names.filetype, f.number = f.Filetype(), numberOf(filepath.Base(path), f.Filetype())
+	return f, nil
+}
