@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/backup"
+)
+
+type verify struct {
+	backupJob
+	allowGaps bool
+}
+
+type verifyReport struct {
+	*backup.VerifyReport
+	jobError
+}
+
+func newVerify(con *console) *cobra.Command {
+	v := &verify{backupJob: backupJob{con: con}}
+	cmd := &cobra.Command{
+		Use:   "verify DIR",
+		Short: "Say whether a data directory restores, and to which points",
+		Long: `Say whether a data directory restores, and to which points.
+
+It checks every checksum and row, file names, types and UUIDs, that each xlog
+ends where the next begins, and the vinyl files of each checkpoint. The status
+is 0 if the newest snapshot and the logs after it restore with nothing lost,
+and else 1. It cannot know of xlogs that are missing after the last one.
+
+Of an NDJSON log it checks the checksums and the numbering.`,
+		Example: `  xlog verify /var/lib/tarantool/app
+  xlog verify backup/snaps --xlog-dir backup/xlogs --json`,
+		RunE: func(cmd *cobra.Command, args []string) error { return v.run(cmd.Context(), args[0]) },
+	}
+	cmd.Flags().BoolVar(&v.allowGaps, "allow-gaps", false, "take rows that are missing between files as a warning")
+	v.register(cmd, "the directory to check")
+	return cmd
+}
+
+func (v *verify) run(ctx context.Context, src string) error {
+	opts := v.options("verify")
+	if v.allowGaps {
+		opts = append(opts, backup.AllowGaps())
+	}
+	var text reportText
+	report, err := backup.Verify(ctx, src, opts...)
+	if err != nil {
+		report = &backup.VerifyReport{Ranges: []backup.Range{}, Pending: []backup.Transaction{}, Findings: []backup.Finding{}}
+	} else if describeVerified(&text, report); !report.Restorable {
+		err = fmt.Errorf("%s: %w", src, backup.ErrNotRestorable)
+	}
+	return finishJob(&v.backupJob, verifyReport{report, jobErrorOf(err)}, &text, err)
+}
+
+func describeVerified(text *reportText, r *backup.VerifyReport) {
+	switch n := len(r.Findings); {
+	case !r.Restorable:
+		text.fieldf("verdict", "NOT restorable")
+	case n == 0:
+		text.fieldf("verdict", "restorable")
+	default:
+		text.fieldf("verdict", "restorable, with warnings")
+	}
+	if r.Snapshot != "" {
+		text.fieldf("instance", "%v", r.Instance)
+		text.fieldf("snapshot", "%s", r.Snapshot)
+	}
+	for _, points := range r.Ranges {
+		text.fieldf("range", "from %s to %s", pointText(points.From), pointText(points.To))
+	}
+	text.pending(r.Pending, func(backup.Fate) string { return "still waiting for a quorum" })
+	text.findings(r.Findings)
+}
