@@ -8,7 +8,11 @@ BENCH_DIR ?= .cache/bench-$(SCALE)
 
 PLATFORMS := darwin/arm64 linux/386 linux/amd64 windows/amd64
 
-.PHONY: help test test-race test-integration vet lint cross fuzz bench bench-ratio bench-go bench-cat ci
+# A module of its own, so that only it depends on Pebble. It is checked unless PKGS is given.
+COMMITS     := internal/bench/commits
+ALL_MODULES := $(filter ./...,$(PKGS))
+
+.PHONY: help test test-race test-integration vet lint cross fuzz bench bench-ratio bench-go bench-cat bench-wal ci
 
 # Measurements must not overlap.
 .NOTPARALLEL:
@@ -27,9 +31,11 @@ test-integration: ## Run all tests, including those that start tarantool
 
 vet: ## Run go vet
 	go vet -tags tarantool $(PKGS)
+	$(if $(ALL_MODULES),go -C $(COMMITS) vet .)
 
 lint: ## Run golangci-lint, installing it if need be
 	bash .ci/golangci-lint run --allow-parallel-runners $(PKGS)
+	$(if $(ALL_MODULES),cd $(COMMITS) && bash $(CURDIR)/.ci/golangci-lint run --allow-parallel-runners)
 
 cross: ## Build for each supported platform, without cgo
 	@set -e; for p in $(PLATFORMS); do \
@@ -45,7 +51,7 @@ fuzz: ## Run each fuzz target in turn (FUZZTIME, FUZZ, PKGS)
 		echo "fuzz $$t"; go test -run '^$$' -fuzz "^$${t#*:}\$$" -fuzztime $(FUZZTIME) $${t%:*}; \
 	done
 
-bench: bench-ratio bench-go bench-cat ## Run the three below; needs tarantool (BENCH_DIR, SCALE)
+bench: bench-ratio bench-go bench-cat bench-wal ## Run the four below; needs tarantool (BENCH_DIR, SCALE)
 
 bench-ratio: $(BENCH_DIR)/data.snap ## Time the main jobs against their floors (BENCH)
 	go run ./internal/bench/ratio $(BENCH_DIR) '$(BENCH)'
@@ -56,6 +62,10 @@ bench-go: $(BENCH_DIR)/data.snap ## Run the Go benchmarks (BENCH, PKGS)
 bench-cat: $(BENCH_DIR)/data.snap ## Measure xlog cat's memory, and its speed and Scan's against Tarantool
 	go build -o .cache/xlog ./cmd/xlog
 	go run ./internal/bench/versus .cache/xlog $(BENCH_DIR)
+
+bench-wal: ## Time durable commits against Pebble's log writer, on the disk of BENCH_DIR
+	mkdir -p $(BENCH_DIR)
+	go -C $(COMMITS) run . $(abspath $(BENCH_DIR))
 
 # data.snap arrives last, so an interrupted run is started again.
 $(BENCH_DIR)/data.snap:
