@@ -1,24 +1,100 @@
 package schema
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
 	"github.com/tarantool/go-iproto"
 
 	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/release"
+	"github.com/xlog/xlog/internal/update"
 )
 
-// ErrUpdate reports a request that cannot be applied to a tuple.
+// ErrUpdate reports a request that cannot be applied to a tuple. Tarantool does not log such
+// a request, so the tuple or the schema is not the one it had, unless the error also matches [errors.ErrUnsupported].
 var ErrUpdate = errors.New("cannot apply the request")
 
-// After returns the tuple that a request leaves in place of old.
-func (s *Space) After(old []byte, typ iproto.Type, body format.DMLBody, _ string) ([]byte, error) {
+// After returns the tuple that a logged request leaves in place of old, or nil for none. Old is the tuple that
+// the request found, or nil for none. Neither is changed; the result may be old or body.Tuple itself.
+//
+// Version is the [format.Meta.Version] of the file that holds the request. It decides the precision of
+// decimals and which operations an UPSERT skips. If it names no version of Tarantool, the newest rules hold.
+//
+// Fields that no operation touches keep their bytes. The order of a changed map's keys may differ from Tarantool's.
+// Arithmetic on datetimes and intervals is not supported. On a nil Space, fields have
+// no names, and an UPSERT cannot be applied to a tuple, since that needs the primary key.
+func (s *Space) After(old []byte, typ iproto.Type, body format.DMLBody, version string) ([]byte, error) {
 	switch {
 	case typ == iproto.IPROTO_INSERT, typ == iproto.IPROTO_REPLACE, typ == iproto.IPROTO_UPSERT && old == nil:
 		return body.Tuple, nil
 	case typ == iproto.IPROTO_DELETE, typ == iproto.IPROTO_UPDATE && old == nil:
 		return nil, nil
 	}
-	return nil, fmt.Errorf("%w: %s is not supported", ErrUpdate, format.TypeName(typ))
+	request := update.Request{Ops: body.Ops, Base: body.IndexBase, Rules: update.RulesOf(release.Parse(version))}
+	if s != nil {
+		request.Format = s.format
+	}
+	tuple, err := []byte(nil), errors.ErrUnsupported
+	switch typ {
+	case iproto.IPROTO_UPDATE:
+		tuple, err = s.update(old, &request)
+	case iproto.IPROTO_UPSERT:
+		tuple, err = s.upsert(old, &request)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s: %w", ErrUpdate, format.TypeName(typ), err)
+	}
+	return tuple, nil
+}
+
+func (s *Space) update(old []byte, request *update.Request) ([]byte, error) {
+	// It was logged, so it did not fail: the most lenient rules fit whichever release first had them.
+	request.Rules.Sparse, request.Rules.Repeat, request.Rules.SpliceBinary = true, true, true
+	tuple, err := request.Update(old)
+	if err != nil {
+		return nil, err
+	}
+	if changed, _ := s.Index(0).keyChanged(old, tuple); changed {
+		return nil, errors.New("it changes the primary key")
+	}
+	return tuple, nil
+}
+
+func (s *Space) upsert(old []byte, request *update.Request) ([]byte, error) {
+	tuple, err := request.Upsert(old)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := s.Index(0).keyChanged(old, tuple)
+	if err != nil {
+		return nil, err
+	}
+	// Vinyl logs an UPSERT before it knows the result.
+	if changed || s.Engine == "vinyl" && !s.admits(tuple) {
+		return old, nil
+	}
+	return tuple, nil
+}
+
+// keyChanged reports whether two tuples have different keys, or why that cannot be known.
+func (x *Index) keyChanged(a, b []byte) (changed bool, doubt error) {
+	if x == nil {
+		return false, fmt.Errorf("%w: the space's primary index is not known", errors.ErrUnsupported)
+	}
+	for i := range x.Parts {
+		part := &x.Parts[i]
+		switch was, is := part.in(a), part.in(b); {
+		case bytes.Equal(was, is):
+		case was == nil || is == nil:
+			return true, nil
+		case equalValues(was, is):
+		case part.Collation != 0 && isString(was) && isString(is):
+			doubt = fmt.Errorf("%w: whether the primary key changes depends on collation %d", errors.ErrUnsupported, part.Collation)
+		default:
+			return true, nil
+		}
+	}
+	return false, doubt
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/tarantool/go-iproto"
 
 	"github.com/xlog/xlog/format"
-	"github.com/xlog/xlog/internal/mp"
 	"github.com/xlog/xlog/internal/rowinfo"
 )
 
@@ -24,7 +23,7 @@ func systemSpace(name string, keyParts int, names ...string) *Space {
 	for _, name := range names {
 		space.Fields = append(space.Fields, Field{Name: name, Type: "any"})
 	}
-	space.format = formatOf(space.Fields)
+	space.derive()
 	return space
 }
 
@@ -78,14 +77,9 @@ func (s *Schema) locate(system uint32, row *format.XRow) (body format.DMLBody, a
 		return body, at, false, err
 	}
 	at.isIndex = system == rowinfo.SpaceIndex
-	keyed := row.Type == iproto.IPROTO_UPDATE || row.Type == iproto.IPROTO_DELETE
-	key := mp.NewScanner(body.Tuple)
-	if keyed {
-		key = mp.NewScanner(body.Key)
-	}
-	key.Array()
+	key := keyOf(row.Type, &body)
 	switch {
-	case !keyed || body.IndexID == 0:
+	case !isKeyed(row.Type) || body.IndexID == 0:
 		if at.space, found = key.Uint32(), true; at.isIndex {
 			at.index = key.Uint32()
 		}

@@ -45,7 +45,6 @@ func decodeSpace(tuple []byte) (*Space, error) {
 			space.Fields = append(space.Fields, decodeField(&s))
 		}
 	}
-	space.format = formatOf(space.Fields)
 	return space, s.Err()
 }
 
@@ -65,14 +64,6 @@ func decodeField(s *mp.Scanner) Field {
 			f.IsNullable = value.Bool()
 		}
 	})
-	return f
-}
-
-func formatOf(fields []Field) update.Format {
-	f := update.Format{Numbers: make(map[string]int, len(fields)), Types: make([]string, len(fields))}
-	for i, field := range slices.Backward(fields) {
-		f.Numbers[field.Name], f.Types[i] = i, field.Type
-	}
 	return f
 }
 
@@ -126,7 +117,10 @@ func decodePart(s *mp.Scanner) (p Part) {
 			p.Type = typeName(value.Str())
 		case "path":
 			p.Path = string(value.Str())
-			p.steps, _ = update.ParsePath(p.Path)
+			var err error
+			if p.steps, err = update.ParsePath(p.Path); err != nil {
+				value.Fail(err)
+			}
 		case "is_nullable":
 			p.IsNullable = value.Bool()
 		case "collation":

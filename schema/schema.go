@@ -100,6 +100,7 @@ func (s *Schema) setSpace(id uint32, space *Space) {
 		delete(s.spaces, id)
 	} else {
 		space.Indexes, s.spaces[id] = s.indexes[id], space
+		space.derive()
 	}
 	if id < denseIDs {
 		s.dense = append(s.dense, make([]*Space, max(0, int(id)+1-len(s.dense)))...)

@@ -52,7 +52,7 @@ type Part struct {
 	IsNullable bool
 	Collation  uint32 // an id in _collation; 0 compares bytes
 
-	steps []update.Step // nil if Path is blank, or selects several values
+	steps []update.Step // of Path
 }
 
 // Index returns the index with an id, or nil if there is none or it is not known.

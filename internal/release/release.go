@@ -2,8 +2,8 @@
 package release
 
 import (
-	"regexp"
 	"strconv"
+	"strings"
 )
 
 // A Number is a version as major×1,000,000 + minor×1,000 + patch, so 2.7.1 is 2_007_001.
@@ -12,20 +12,23 @@ type Number int
 // Unknown stands for a writer that is not Tarantool, or did not say.
 const Unknown Number = 0
 
-var pattern = regexp.MustCompile(`^([1-9]\d{0,2})\.(\d{1,3})\.(\d{1,3})(?:$|[-.+~ ])`)
-
 // Parse reads a Version line such as 2.11.9-0-g54aebb0960.
 func Parse(version string) Number {
-	match := pattern.FindStringSubmatch(version)
-	if match == nil {
+	var n Number
+	for part := range 3 {
+		rest := strings.TrimLeft(version, "0123456789")
+		digits := version[:len(version)-len(rest)]
+		rest, dot := strings.CutPrefix(rest, ".")
+		if digits == "" || len(digits) > 3 || !dot && part < 2 {
+			return Unknown
+		}
+		value, _ := strconv.Atoi(digits)
+		n, version = n*1000+Number(value), rest
+	}
+	if n < 1_007_000 { // Tarantool had no Version line yet
 		return Unknown
 	}
-	n := 0
-	for _, digits := range match[1:] {
-		part, _ := strconv.Atoi(digits)
-		n = n*1000 + part
-	}
-	return Number(n)
+	return n
 }
 
 // Before reports whether n is known, and older than o.

@@ -17,7 +17,10 @@ type Step struct {
 	Number int    // from 1: a place in an array, or an integer key
 }
 
-// ParsePath reads a path such as a.b[2]["c d"]. It refuses [*], and returns the steps before a fault along with it.
+// Every is the step [*], which only an index's path may have.
+var Every = Step{Number: -1}
+
+// ParsePath reads a path such as a.b[2]["c d"]. It returns the steps before a fault along with it.
 func ParsePath(path string) ([]Step, error) {
 	var steps []Step
 	for rest := path; rest != ""; {
@@ -64,6 +67,9 @@ func bracketed(s string) (Step, string, error) {
 		return Step{}, "", errors.New("want a quoted name and ]")
 	}
 	digits, rest, closed := strings.Cut(s, "]")
+	if closed && digits == "*" {
+		return Every, rest, nil
+	}
 	n, err := strconv.ParseUint(digits, 10, 64)
 	if !closed || err != nil || n == 0 || n > math.MaxInt32 {
 		return Step{}, "", errors.New("want a number from 1 and ]")
@@ -77,7 +83,7 @@ func (s Step) matches(key []byte) bool {
 	case mp.Str:
 		return s.Key != "" && string(k.Str()) == s.Key
 	case mp.Uint, mp.Int:
-		return s.Key == "" && k.Int() == int64(s.Number)
+		return s.Number > 0 && k.Int() == int64(s.Number)
 	}
 	return false
 }
@@ -86,7 +92,7 @@ func (s Step) matches(key []byte) bool {
 func (s Step) In(value []byte) []byte {
 	switch v := mp.NewScanner(value); v.Kind() {
 	case mp.Array:
-		if s.Key != "" || s.Number > v.Array() {
+		if s.Number < 1 || s.Number > v.Array() {
 			return nil
 		}
 		for range s.Number - 1 {

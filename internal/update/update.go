@@ -1,8 +1,178 @@
 // Package update evaluates the operations of UPDATE and UPSERT requests on MessagePack tuples.
+//
+// What an operation does not touch keeps its bytes. A new key goes to the front of its map and the others
+// keep their order. Tarantool does the same, except that it shuffles a map which several operations reach into.
 package update
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/internal/release"
+)
 
 // A Format is what operations need to know of a space.
 type Format struct {
 	Numbers map[string]int // of named fields, from 0
-	Types   []string       // by field number
+	Floats  []Float
+}
+
+// A Float is a place in a tuple whose declared type fixes the width of a computed float.
+type Float struct {
+	Path []Step
+	Bits int // 32 or 64
+}
+
+// Rules are the behaviours that differ between versions of Tarantool.
+type Rules struct {
+	Sparse       bool // a tuple grows with nils up to a field that is set, and deleting past its end does nothing
+	Repeat       bool // a value that was set or computed can be computed on again
+	SpliceBinary bool
+	Digits       int  // the precision of decimals
+	WideDecimals bool // a decimal's digits may lie any distance from its point, rather than within Digits places
+}
+
+// RulesOf returns the rules of a version. Those of an unknown one are the newest.
+func RulesOf(version release.Number) Rules {
+	r := Rules{
+		Sparse:       !version.Before(2_008_001),
+		Repeat:       !version.Before(3_000_000),
+		SpliceBinary: !version.Before(3_002_000),
+		Digits:       76,
+		WideDecimals: !version.Before(3_005_000),
+	}
+	if version.Before(3_005_000) {
+		r.Digits = 38
+	}
+	return r
+}
+
+// A Request is a list of operations and what they mean.
+type Request struct {
+	Ops    []byte // a MessagePack array
+	Base   uint32 // the number of the first field
+	Format Format
+	Rules  Rules
+}
+
+// Update returns tuple as the operations leave it, in new memory. It fails if any of them does.
+func (r *Request) Update(tuple []byte) ([]byte, error) { return r.run(tuple, false) }
+
+// Upsert is Update that skips each operation which does not suit the tuple. It still fails for one
+// that suits none, and with errors.ErrUnsupported for one whose outcome this package does not know.
+func (r *Request) Upsert(tuple []byte) ([]byte, error) { return r.run(tuple, true) }
+
+func (r *Request) run(tuple []byte, skip bool) ([]byte, error) {
+	s := mp.NewScanner(tuple)
+	s.RawOf(mp.Array)
+	if err := s.Finish(); err != nil {
+		return nil, fmt.Errorf("%w: tuple: %w", format.ErrMalformed, err)
+	}
+	list, err := format.DecodeUpdateOps(r.Ops)
+	if err != nil {
+		return nil, err
+	}
+	e := editor{Rules: r.Rules, upsert: skip, root: node{raw: tuple}}
+	e.root.open()
+	e.root.head = nil // Tarantool always writes the tuple's length anew
+	for i := range list {
+		op, err := r.prepare(list[i])
+		if err == nil {
+			if err = e.apply(&op); skip && !errors.Is(err, errors.ErrUnsupported) {
+				continue
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("operation %d, %s: %w", i+1, describe(list[i]), err)
+		}
+	}
+	for _, f := range r.Format.Floats {
+		e.root.fixWidth(f.Path, f.Bits)
+	}
+	return e.root.append(make([]byte, 0, len(tuple)+len(r.Ops))), nil
+}
+
+func describe(op format.UpdateOp) string {
+	if op.Path != "" {
+		return fmt.Sprintf("%q on %.100q", op.Op, op.Path)
+	}
+	return fmt.Sprintf("%q on field %d", op.Op, op.Field)
+}
+
+// An operation has its field resolved, and its splice position counted from 0.
+type operation struct {
+	format.UpdateOp
+	field   int // from 0, or negative from the end
+	path    []Step
+	badPath error // found only when the operation is applied, so UPSERT skips it
+}
+
+// prepare makes the checks that do not depend on the tuple.
+func (r *Request) prepare(from format.UpdateOp) (op operation, err error) {
+	op.UpdateOp = from
+	if op.Path == "" {
+		var field int64
+		field, err = rebase(op.Field, r.Base)
+		op.field = int(field)
+	} else {
+		err = op.resolve(r.Format.Numbers)
+	}
+	if err != nil {
+		return op, err
+	}
+	switch op.Op {
+	case '#':
+		if op.count() == 0 {
+			err = errors.New("the number of fields must be a positive integer")
+		}
+	case '+', '-':
+		_, err = readNumber(op.Arg)
+	case '&', '|', '^':
+		if mp.KindOf(op.Arg[0]) != mp.Uint {
+			err = errNotUnsigned
+		}
+	case ':':
+		if _, ok := r.Rules.spliceable(op.Arg); !ok {
+			return op, errNotString
+		}
+		if op.SplicePos, err = rebase(op.SplicePos, r.Base); err == nil {
+			_, err = rebase(op.SpliceLen, 0)
+		}
+	}
+	return op, err
+}
+
+// rebase counts a position from 0, unless it counts from the end.
+func rebase(n int64, base uint32) (int64, error) {
+	switch {
+	case n < math.MinInt32 || n > math.MaxInt32:
+		return 0, fmt.Errorf("%d does not fit in 32 bits", n)
+	case n < 0:
+		return n, nil
+	case n < int64(base):
+		return 0, fmt.Errorf("%d is below the index base %d", n, base)
+	}
+	return n - int64(base), nil
+}
+
+// resolve reads op.Path: as a whole name if there is one, and otherwise as a JSON path.
+func (op *operation) resolve(numbers map[string]int) error {
+	var named bool
+	if op.field, named = numbers[op.Path]; named {
+		return nil
+	}
+	steps, err := ParsePath(op.Path)
+	if len(steps) == 0 {
+		return err
+	}
+	op.path, op.badPath = steps[1:], err
+	if steps[0].Number > 0 {
+		op.field = steps[0].Number - 1
+	} else if op.field, named = numbers[steps[0].Key]; !named || steps[0] == Every {
+		return errors.New("the space has no field of that name")
+	}
+	return nil
 }
