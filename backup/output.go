@@ -30,8 +30,8 @@ func (s *source) checkTarget(dst string) error {
 	}
 	at, err := filepath.Abs(dst)
 	for ; err == nil && s.source == nil && at != filepath.Dir(at); at = filepath.Dir(at) {
-		if real, err := filepath.EvalSymlinks(at); err == nil {
-			at = real
+		if resolved, err := filepath.EvalSymlinks(at); err == nil {
+			at = resolved
 		}
 		for _, src := range []string{s.snapDir, s.xlogDir, s.vinylDir} {
 			if sameFile(at, src) {
