@@ -1,6 +1,6 @@
 //go:build unix
 
-// Command versus measures the peak memory of xlog cat, then times it and Scan against
+// Command versus measures the peak memory of xlog cat and verify, then times cat and Scan against
 // Tarantool's own readers, in one run. All output goes to the null device.
 //
 // Usage: versus XLOG-BINARY DIR, where workload.lua has filled DIR.
@@ -101,6 +101,8 @@ func main() {
 			fmt.Printf("%-22s %12.1f\n", format+"/"+name, peakMiB(run(xlog, "cat", "--format", format, filepath.Join(dir, name))))
 		}
 	}
+
+	fmt.Printf("%-22s %12.1f\n", "verify/node", peakMiB(run(xlog, "verify", filepath.Join(dir, "node"))))
 
 	fmt.Printf("\n%-22s %12s %9s %8s\n", "job", "tarantool_ms", "ours_ms", "speedup")
 	for _, format := range formats {
