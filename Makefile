@@ -4,6 +4,7 @@ FUZZ      ?= .
 FUZZTIME  ?= 30s
 BENCH     ?= .
 SCALE     ?= 1
+SOAK_KILLS ?= 200
 BENCH_DIR ?= .cache/bench-$(SCALE)
 
 PLATFORMS := darwin/arm64 linux/386 linux/amd64 windows/amd64
@@ -12,7 +13,7 @@ PLATFORMS := darwin/arm64 linux/386 linux/amd64 windows/amd64
 COMMITS     := internal/bench/commits
 ALL_MODULES := $(filter ./...,$(PKGS))
 
-.PHONY: help test test-race test-integration vet lint cross fuzz bench bench-ratio bench-go bench-cat bench-wal ci
+.PHONY: help test test-race test-integration soak vet lint cross fuzz bench bench-ratio bench-go bench-cat bench-wal ci
 
 # Measurements must not overlap.
 .NOTPARALLEL:
@@ -28,6 +29,9 @@ test-race: ## The same under the race detector; TAGS=tarantool adds the integrat
 
 test-integration: ## Run all tests, including those that start tarantool
 	go test -tags tarantool $(PKGS)
+
+soak: ## Restart Tarantool and xlog tail at random under load (SOAK_KILLS times each)
+	SOAK_KILLS=$(SOAK_KILLS) go test -tags tarantool -count 1 -timeout 0 -v -run '^TestSoak$$' ./cmd/xlog
 
 vet: ## Run go vet
 	go vet -tags tarantool $(PKGS)

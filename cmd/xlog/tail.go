@@ -1,0 +1,206 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/follow"
+	"github.com/xlog/xlog/follow/notify"
+	"github.com/xlog/xlog/format"
+)
+
+// saveEvery is how often the cursor is saved on the way through a backlog.
+const saveEvery = time.Second
+
+type tailer struct {
+	start      tailStart
+	committed  bool
+	snapDir    string
+	allowGaps  bool
+	inprogress bool
+	format     formatFlag
+	selection  selection
+	read       readFlags
+
+	con      *console
+	out      *output
+	follower *follow.Follower
+	saved    *follow.Cursor // the last that this run saved
+	savedAt  time.Time
+	waited   bool
+}
+
+func newTail(con *console) *cobra.Command {
+	t := &tailer{con: con}
+	cmd := &cobra.Command{
+		Use:   "tail DIR|FILE",
+		Short: "Print rows as they are written",
+		Long: `Print the rows of a live instance as they are written, each once and in order,
+through rotations, restarts and crashes. With no start it begins at the end.
+A DIR is followed until the command is stopped, and a FILE until it is finished.
+If wanted rows are gone or damaged it stops with status 1.
+
+With --cursor it saves its position after the rows have been written, and the
+next run goes on from there. After kill -9 the last rows may be printed again.
+
+` + positionHelp,
+		Example: `  xlog tail /var/lib/tarantool
+  xlog tail --after 1:2000 --space 512 /var/lib/tarantool
+  xlog tail --from-head --committed --cursor feed.cursor --format json /var/lib/tarantool | ./feed`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == stdinArg {
+				return usagef("name one directory or file; for standard input, use xlog cat")
+			}
+			return t.start.check()
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return withLimitHint(t.run(cmd.Context(), args[0])) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	t.start.register(cmd)
+	flags.BoolVar(&t.committed, "committed", false, "hold synchronous transactions until they are confirmed, and leave out those rolled back")
+	flags.StringVar(&t.snapDir, "snap-dir", "", "the `DIR` of the snapshots, which --committed needs for Tarantool 2.5.1 to 2.7.1")
+	flags.BoolVar(&t.allowGaps, "allow-gaps", false, "report missing rows and go on")
+	flags.BoolVar(&t.inprogress, "inprogress", false, "also read files that still have their .inprogress names")
+	t.format.register(cmd)
+	t.selection.register(cmd)
+	t.read.register(cmd)
+	return cmd
+}
+
+func (t *tailer) run(ctx context.Context, path string) error {
+	t.selection.echo(t.con)
+	_, isDir, err := statInput(path)
+	if err != nil {
+		return err
+	}
+	open := func(opts ...follow.Option) (*follow.Follower, error) {
+		if opts = append(opts, follow.WithReaderOptions(t.read.options()...)); t.inprogress {
+			opts = append(opts, follow.WithReadInprogress())
+		}
+		if isDir {
+			return follow.OpenDir(ctx, path, format.FiletypeXLOG, opts...)
+		}
+		return follow.OpenFile(ctx, path, opts...)
+	}
+	start, err := t.start.option(t.con, open)
+	if err != nil {
+		return err
+	}
+
+	// After Ctrl-C the output has a moment more, so that the cursor can be saved.
+	outCtx, release := context.WithCancel(context.WithoutCancel(ctx))
+	defer release()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stalledWrite, release) })()
+	t.out = newOutput(outCtx, t.con.stdout, t.format.printer())
+
+	watcher := notify.New()
+	defer watcher.Close() //nolint:errcheck // it only watched
+	if t.follower, err = open(append(t.options(), start, follow.WithWatcher(watcher))...); err != nil {
+		return err
+	}
+	defer t.follower.Close() //nolint:errcheck // it only read
+	if meta := t.follower.Meta(); t.start.cursor != "" && meta != nil && meta.Filetype != format.FiletypeXLOG {
+		return usagef("--cursor: rows of a %s file have no positions to save", meta.Filetype)
+	}
+	if err := t.commit(); err != nil {
+		return err
+	}
+	return t.rows(ctx)
+}
+
+func (t *tailer) options() []follow.Option {
+	opts := []follow.Option{follow.WithOnCaughtUp(t.caughtUp), follow.WithSnapshotDir(t.snapDir)}
+	if t.committed {
+		opts = append(opts, follow.WithCommittedOnly())
+	}
+	if t.allowGaps {
+		opts = append(opts, follow.WithAllowGaps(func(gap *format.GapError) {
+			if t.out.flush() == nil {
+				t.con.notef("%v; going on", gap)
+			}
+		}))
+	}
+	return opts
+}
+
+// rows prints the chosen rows until something stops it.
+func (t *tailer) rows(ctx context.Context) error {
+	var row, last format.XRow
+	for n := 0; t.out.err == nil; n++ {
+		var err error
+		if row, err = t.follower.Next(ctx); err != nil {
+			return t.finish(err)
+		}
+		if n == 0 {
+			t.out.startFile(t.follower.Meta())
+		}
+		if t.selection.keeps(&row) {
+			if err := t.out.print(&row); err != nil {
+				// The follower has passed this row, so its cursor must not be saved.
+				err = fmt.Errorf("row %v: %w", row.Position(), err)
+				return cmp.Or[error](t.out.flush(), &format.PosError{File: t.follower.Path(), Offset: t.follower.Offset(), Last: last.Position(), Err: err})
+			}
+		}
+		if last = row; n%rowsPerCheck == 0 && t.start.cursor != "" && time.Since(t.savedAt) >= saveEvery {
+			if err := t.commit(); err != nil {
+				return err
+			}
+		}
+	}
+	return t.out.err
+}
+
+// finish keeps all that came before the follower stopped with cause.
+func (t *tailer) finish(cause error) error {
+	t.out.endFile()
+	if err := t.commit(); err != nil || cause == io.EOF { //nolint:errorlint // the end is a bare io.EOF
+		return err
+	}
+	return cause
+}
+
+func (t *tailer) caughtUp() error {
+	if !t.waited && t.start.seeks && t.follower.Position() == nil {
+		t.con.notef("the log has not come to %s yet; waiting for that", &t.start.after)
+	}
+	t.waited = true
+	return t.commit()
+}
+
+// commit writes all that has been printed, and then saves the cursor.
+func (t *tailer) commit() error {
+	if err := t.out.flush(); err != nil || t.start.cursor == "" {
+		return err
+	}
+	cursor := t.follower.Cursor()
+	// A cursor with no position stands for the head, which is not where a seek leads.
+	if cursor.Position() == nil && t.start.seeks || reflect.DeepEqual(&cursor, t.saved) {
+		return nil
+	}
+	if err := syncIfFile(t.con.stdout); err != nil {
+		return err
+	}
+	if err := cursor.Save(t.start.cursor); err != nil {
+		return fmt.Errorf("saving the cursor: %w", err)
+	}
+	t.saved, t.savedAt = &cursor, time.Now()
+	return nil
+}
+
+// syncIfFile makes what was written to w durable if it is a file, so that no power loss leaves a cursor ahead of it.
+func syncIfFile(w io.Writer) error {
+	if f, ok := w.(*os.File); ok {
+		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+			return f.Sync()
+		}
+	}
+	return nil
+}
