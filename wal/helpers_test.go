@@ -53,7 +53,7 @@ var xlogs = kit[format.XRow]{
 		body := string(row.BodyRaw)
 		return body[strings.LastIndexByte(body, '<')+1 : len(body)-1]
 	},
-	perFile: wal.WithMaxFileSize(230),
+	perFile: wal.WithMaxFileSize(200),
 }
 
 // both runs the two instances of a generic test.

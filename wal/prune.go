@@ -31,7 +31,11 @@ func (l *Log[T]) Prune(olderThan time.Duration) (Pruning, error) {
 	for w := range l.watchers {
 		watched = min(watched, w.position.Load())
 	}
-	return l.prune(olderThan, watched)
+	p, err := l.prune(olderThan, watched)
+	if errors.As(err, new(syncError)) {
+		err = l.fail(err)
+	}
+	return p, err
 }
 
 func (l *Log[T]) prunePeriodically() {
@@ -74,6 +78,11 @@ func Prunable[T any](dir string, enc Encoding[T], olderThan time.Duration) (Prun
 	return p, err
 }
 
+// A syncError is the one failure of pruning that ends an open log.
+type syncError struct{ error }
+
+func (e syncError) Unwrap() error { return e.error }
+
 func (s store[T]) prune(olderThan time.Duration, watched int64) (Pruning, error) {
 	p, kept, err := s.plan(olderThan, watched)
 	if err != nil || len(p.Files) == 0 {
@@ -81,7 +90,7 @@ func (s store[T]) prune(olderThan time.Duration, watched int64) (Pruning, error)
 	}
 	// What permits the deletion must outlast it, and so must the number that the log goes on from.
 	if err := errors.Join(s.syncFile(kept.path), s.syncNames()); err != nil {
-		return Pruning{}, err
+		return Pruning{}, syncError{err}
 	}
 	for i, f := range p.Files {
 		if err := s.disk.Remove(f.Path); err != nil {
@@ -89,7 +98,7 @@ func (s store[T]) prune(olderThan time.Duration, watched int64) (Pruning, error)
 		}
 		// One at a time, or a power loss could leave a hole.
 		if err := s.disk.SyncDir(s.dir); err != nil {
-			return Pruning{Files: p.Files[:i+1]}, err
+			return Pruning{Files: p.Files[:i+1]}, syncError{err}
 		}
 	}
 	return p, nil

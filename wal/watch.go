@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/xlog/xlog/internal/frame"
 	"github.com/xlog/xlog/internal/state"
 	"github.com/xlog/xlog/internal/tail"
 )
@@ -113,10 +114,16 @@ func (l *Log[T]) watchPosition(start Start) (int64, error) {
 		return after, err
 	case first != unknown:
 		return first, nil
-	case len(files) == 1: // and it is empty
-		return last, nil
 	}
-	return 0, nil // reading says what is wrong with the oldest file
+	switch first, err = l.start(files[0]); {
+	case len(files) == 1 && last == l.checkpoint && (errors.Is(err, io.EOF) || errors.Is(err, frame.ErrTruncated)):
+		return last, nil // its first line is yet to come
+	case errors.Is(err, io.EOF):
+		return 0, fmt.Errorf("%s: %w: the file is empty", files[0].path, ErrTxGap)
+	case isDamage(err):
+		return 0, fmt.Errorf("%w: %w", err, ErrCorruptSealed)
+	}
+	return first, err
 }
 
 // Next waits for the next transaction. If ctx ends it returns ctx.Err(), and may be called again.

@@ -1,0 +1,56 @@
+package wal_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+
+	"github.com/xlog/xlog/ndjson"
+	"github.com/xlog/xlog/wal"
+)
+
+// A store keeps the version of each document, and refuses a change that does not follow it.
+func Example() {
+	dir, err := os.MkdirTemp("", "wal")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	l, err := wal.Open(dir, wal.NDJSON)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer l.Close()
+
+	versions := map[string]int64{}
+	apply := func(tx wal.Tx[ndjson.Change]) {
+		for _, c := range tx.Items {
+			versions[c.ID] = c.Version
+		}
+	}
+	for tx, err := range l.Replay() {
+		if err != nil {
+			log.Fatal(err)
+		}
+		apply(tx)
+	}
+	l.SetCheck(func(tx wal.Tx[ndjson.Change]) error {
+		for _, c := range tx.Items {
+			if c.Version != versions[c.ID]+1 {
+				return fmt.Errorf("%s is at version %d", c.ID, versions[c.ID])
+			}
+		}
+		apply(tx)
+		return nil
+	})
+
+	for _, version := range []int64{1, 1, 2} {
+		change := ndjson.Change{Op: ndjson.Put, ID: "c1", Version: version, Doc: []byte(`{"status":"answered"}`)}
+		fmt.Println(l.Append(context.Background(), change))
+	}
+	// Output:
+	// 1 <nil>
+	// 0 c1 is at version 1
+	// 2 <nil>
+}

@@ -1,0 +1,107 @@
+package wal_test
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/xlog/xlog/internal/fsys/faultfs"
+	"github.com/xlog/xlog/wal"
+)
+
+func wantPruned(t *testing.T, p wal.Pruning, err error, reason string, ends ...int64) {
+	t.Helper()
+	must(t, err)
+	var got []int64
+	for _, f := range p.Files {
+		equal(t, f.First, f.Last-2)
+		got = append(got, f.Last)
+	}
+	if equal(t, got, ends); !strings.Contains(p.Reason, reason) {
+		t.Fatalf("the reason is %q, want %q", p.Reason, reason)
+	}
+}
+
+func TestAFileGoesOnlyWhenNothingNeedsIt(t *testing.T) { both(t, needs, needs) }
+
+func needs[T any](t *testing.T, k kit[T]) {
+	disk := newDisk(t)
+	l := k.open(t, disk, k.perFile)
+	k.fill(t, l, 16)
+	prune := func(reason string, ends ...int64) {
+		t.Helper()
+		p, err := l.Prune(0)
+		wantPruned(t, p, err, reason, ends...)
+	}
+	prune("no checkpoint")
+	must(t, l.SaveCheckpoint(5))
+	prune("the checkpoint is at 5", 3)
+
+	must(t, l.SaveCheckpoint(16))
+	watch(t, l, wal.FromCursor("mail")).Close()
+	prune(`"mail" has acknowledged nothing`)
+	w := watch(t, l, wal.FromCursor("mail"))
+	k.wantNext(t, w, 4, 12)
+	must(t, w.Ack(6))
+	prune(`"mail" is at 6`, 6)
+	w.Close()
+	must(t, l.DeleteCursor("mail"))
+
+	w = watch(t, l, wal.After(8))
+	prune("open watcher")
+	k.wantNext(t, w, 9, 9)
+	prune("open watcher", 9)
+	k.wantNext(t, w, 10, 11)
+	w.Close()
+	prune("newest", 12, 15)
+	equal(t, k.stored(t, disk.Crash(faultfs.KeepNothing)), numbered(16, 16))
+}
+
+func TestPruningStopsAtTheFirstFileThatIsTooYoung(t *testing.T) { both(t, ages, ages) }
+
+func ages[T any](t *testing.T, k kit[T]) {
+	dir, files := k.filled(t, 10, 10)
+	old := time.Now().Add(-2 * time.Hour)
+	must(t, errors.Join(os.Chtimes(files[0].Path, old, old), os.Chtimes(files[2].Path, old, old)))
+	l := k.open(t, faultfs.Wrap(t, dir))
+	_, err := wal.Prune(dir, k.enc, time.Hour)
+	wantError(t, err, wal.ErrLocked)
+	p, err := wal.Prunable(dir, k.enc, time.Hour)
+	wantPruned(t, p, err, "closed only", 3)
+	equal(t, k.stored(t, dir), numbered(1, 10))
+	must(t, l.Close())
+	p, err = wal.Prune(dir, k.enc, time.Hour)
+	wantPruned(t, p, err, "closed only", 3)
+	equal(t, k.stored(t, dir), numbered(4, 10))
+}
+
+func TestAgeCountsFromClosingRatherThanTheLastWrite(t *testing.T) { both(t, closedAt, closedAt) }
+
+func closedAt[T any](t *testing.T, k kit[T]) {
+	dir, files := k.filled(t, 3, 3)
+	old := time.Now().Add(-2 * time.Hour)
+	must(t, os.Chtimes(files[0].Path, old, old))
+	l := k.open(t, faultfs.Wrap(t, dir), k.perFile)
+	k.fill(t, l, 4)
+	p, err := l.Prune(time.Hour)
+	wantPruned(t, p, err, "closed only")
+}
+
+func TestRetentionPrunesInTheBackgroundOnlyIfAskedTo(t *testing.T) {
+	for first, opts := range map[int64][]wal.Option{1: nil, 4: {wal.WithRetention(time.Hour)}} {
+		dir, files := lines.filled(t, 7, 0)
+		synctest.Test(t, func(t *testing.T) {
+			must(t, os.Chtimes(files[0].Path, time.Now(), time.Now()))
+			l := lines.open(t, faultfs.Wrap(t, dir), opts...)
+			must(t, l.SaveCheckpoint(3))
+			time.Sleep(59 * time.Minute)
+			equal(t, lines.stored(t, dir), numbered(1, 7))
+			time.Sleep(3 * time.Minute)
+			equal(t, lines.stored(t, dir), numbered(first, 7))
+			must(t, l.Close())
+		})
+	}
+}
