@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/chain"
 	"github.com/xlog/xlog/internal/copier"
@@ -39,6 +41,10 @@ type config struct {
 	allowGaps bool
 	dryRun    bool
 	cut       *chain.Cut
+	maxMemory int
+
+	replicaSet *uuid.UUID
+	remap      map[uint32]uint32
 
 	special []special
 }

@@ -22,6 +22,7 @@ type checkpoint struct {
 	vylog *dir.FileEntry
 	// records is how many of its rows give the state, or 0 for all.
 	records       int
+	latestRecords int        // how many it had when it was read
 	state, latest vinylState // as of the checkpoint, and at the end of the vylog
 	found         findings   // of the snapshot and of vinyl
 }
@@ -31,18 +32,27 @@ type checkedRuns map[run]findings
 
 // readCheckpoint checks a snapshot and the vinyl files that it needs.
 func (s *source) readCheckpoint(e dir.FileEntry, checked checkedRuns) *checkpoint {
-	c := &checkpoint{snapshot: s.readSnapshot(e), state: newVinylState(), latest: newVinylState()}
-	c.found = slices.Clone(c.snapshot.found)
+	c, known := s.checkpointOf(s.readSnapshot(e))
+	if known {
+		c.found = append(c.found, s.checkRuns(c.state.liveRuns(), checked)...)
+	}
+	return c
+}
+
+// checkpointOf reads the vylog that goes with a snapshot, and reports whether it could.
+func (s *source) checkpointOf(snap *snapshot) (c *checkpoint, known bool) {
+	e := snap.FileEntry
+	c = &checkpoint{snapshot: snap, state: newVinylState(), latest: newVinylState(), found: slices.Clone(snap.found)}
 	if err := s.chooseVylog(c); err != nil {
 		c.found.fail(s.join(s.vinylDir, chain.FileName(e.Signature, format.FiletypeVYLOG)), err, adviceDamagedVylog)
-		return c
+		return c, false
 	}
 	if c.vylog == nil {
-		return c
+		return c, true
 	}
 	if err := s.readVylog(c); err != nil {
 		c.found.fail(c.vylog.Path, err, adviceDamagedVylog)
-		return c
+		return c, false
 	}
 	have := c.state.indexes()
 	for _, id := range c.vinylIndexes() {
@@ -51,8 +61,7 @@ func (s *source) readCheckpoint(e dir.FileEntry, checked checkedRuns) *checkpoin
 				format.ErrMalformed, id.index, id.space, filepath.Base(e.Path)), adviceDamagedVylog)
 		}
 	}
-	c.found = append(c.found, s.checkRuns(c.state.liveRuns(), checked)...)
-	return c
+	return c, true
 }
 
 func (s *source) checkRuns(runs []run, checked checkedRuns) (found findings) {
@@ -85,7 +94,7 @@ func (s *source) chooseVylog(c *checkpoint) error {
 }
 
 func (s *source) readVylog(c *checkpoint) error {
-	own, records := c.vylog.Signature == c.Signature, 0
+	own := c.vylog.Signature == c.Signature
 	s.expect(*c.vylog)
 	return s.scan(c.vylog.Path, func(r *reader.Reader, tx []format.XRow) error {
 		if tx == nil {
@@ -96,8 +105,8 @@ func (s *source) readVylog(c *checkpoint) error {
 			return r.RowError(tx[0], err)
 		}
 		c.latest.apply(&rec)
-		if records++; rec.Type == format.VyLogSnapshot && own && c.records == 0 {
-			c.records, c.state = records, c.latest.clone()
+		if c.latestRecords++; rec.Type == format.VyLogSnapshot && own && c.records == 0 {
+			c.records, c.state = c.latestRecords, c.latest.clone()
 		}
 		return nil
 	}, reader.IgnoreMissingEOF())

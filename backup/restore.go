@@ -46,7 +46,7 @@ func Restore(ctx context.Context, src, dst string, opts ...Option) (*RestoreRepo
 	}
 	transfers := s.transfers(p)
 	if !s.dryRun {
-		if err := s.publish(dst, func(o *output) error { return o.restore(p, transfers) }); err != nil {
+		if err := s.publish(dst, func(o *output) error { return o.fill(slices.Concat(p.state.indexes(), p.newIndexes), transfers) }); err != nil {
 			return report, err
 		}
 	}
@@ -91,14 +91,15 @@ func (s *source) plan() (*plan, findings, error) {
 	return nil, slices.Concat(failed, s.odd), fmt.Errorf("%w: %w", ErrNotRestorable, failed.failure())
 }
 
-func (o *output) restore(p *plan, transfers []transfer) error {
+// fill makes the directories of vinyl's indexes, and the files.
+func (o *output) fill(indexes []indexID, transfers []transfer) error {
 	for _, t := range transfers {
 		if info, err := o.stat(t.from); err == nil && !t.rowless {
 			o.total += info.Size()
 		}
 	}
 	// Tarantool makes an index's directory when the index is created, but not when that is replayed.
-	for _, id := range slices.Concat(p.state.indexes(), p.newIndexes) {
+	for _, id := range indexes {
 		if err := o.draft.Mkdir(id.levels()...); err != nil {
 			return err
 		}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/tarantool/go-iproto"
 
+	"github.com/xlog/xlog/filter"
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/chain"
-	"github.com/xlog/xlog/internal/copier"
 	"github.com/xlog/xlog/reader"
 )
 
@@ -43,19 +43,27 @@ func (s *source) transfers(p *plan) []transfer {
 }
 
 // vinylTransfers returns the files of the vinyl state as of a checkpoint, and no later ones.
-func (s *source) vinylTransfers(c *checkpoint) (all []transfer) {
+func (s *source) vinylTransfers(c *checkpoint) []transfer {
 	if c.vylog == nil {
 		return nil
 	}
 	vylog := whole(c.vylog.Path, reader.IgnoreMissingEOF())
-	if left := c.records; left > 0 {
-		vylog.rows = copier.Config{Keep: func(format.XRow) bool {
-			left--
-			return left >= 0
-		}}
+	if c.records > 0 {
+		vylog.rows.Keep = firstRows(c.records)
 	}
-	all = append(all, vylog)
-	for _, r := range c.state.liveRuns() {
+	return append([]transfer{vylog}, s.runTransfers(c.state.liveRuns())...)
+}
+
+// firstRows keeps the first n rows of one copy.
+func firstRows(n int) filter.Filter {
+	return func(format.XRow) bool {
+		n--
+		return n >= 0
+	}
+}
+
+func (s *source) runTransfers(runs []run) (all []transfer) {
+	for _, r := range runs {
 		for _, t := range []format.Filetype{format.FiletypeRUN, format.FiletypeINDEX} {
 			all = append(all, transfer{from: s.runPath(r, t), levels: r.levels(t)})
 		}
@@ -69,11 +77,16 @@ func (p *plan) blankRolledBack(tx []format.XRow) ([]format.XRow, error) {
 	if p.queue.fates[tx[len(tx)-1].Position()] != FateRolledBack {
 		return nil, nil
 	}
+	return blank(tx), nil
+}
+
+// blank returns NOPs with the LSNs of tx.
+func blank(tx []format.XRow) []format.XRow {
 	nops := make([]format.XRow, len(tx))
 	for i, row := range tx {
 		row.Type, row.BodyRaw, row.HeaderRaw = iproto.IPROTO_NOP, nil, nil
 		row.Flags &^= iproto.IPROTO_FLAG_WAIT_SYNC | iproto.IPROTO_FLAG_WAIT_ACK
 		nops[i] = row
 	}
-	return nops, nil
+	return nops
 }

@@ -26,6 +26,8 @@ type VerifyReport struct {
 	// Pending has the synchronous transactions that are undecided at the end of the log.
 	Pending  []Transaction `json:"pending"`
 	Findings []Finding     `json:"findings"`
+	// NDJSON is set if the directory is such a log. Restorable then means that its checksums and numbering hold.
+	NDJSON *NDJSONLog `json:"ndjson,omitempty"`
 }
 
 // A Range is every point from a snapshot's to a later one.
@@ -37,6 +39,7 @@ type Range struct {
 // Verify reads a data directory and says whether it restores. It checks every checksum and row,
 // file names, types and UUIDs, that each xlog ends where the next begins, and the vinyl files of each checkpoint.
 // It does not check tuples against their spaces, and cannot know of xlogs that are missing after the last.
+// Of an NDJSON log, as package wal writes it, it checks the checksums and the numbering.
 //
 // What is wrong with the data goes to the report. An error means that the check could not be made.
 func Verify(ctx context.Context, src string, opts ...Option) (*VerifyReport, error) {
@@ -44,8 +47,18 @@ func Verify(ctx context.Context, src string, opts ...Option) (*VerifyReport, err
 	if err != nil {
 		return nil, err
 	}
-	s.expect(slices.Concat(s.snaps, s.xlogs)...)
-	v := verifier{source: s, found: slices.Clone(s.odd)}
+	switch files, err := s.lineFiles(); {
+	case err != nil:
+		return nil, err
+	case len(files) > 0:
+		return s.verifyLines(files)
+	}
+	return (&verifier{source: s}).run()
+}
+
+func (v *verifier) run() (*VerifyReport, error) {
+	v.expect(slices.Concat(v.snaps, v.xlogs)...)
+	v.found = slices.Clone(v.odd)
 	v.readCheckpoints()
 	v.readLogs()
 	report := &VerifyReport{Ranges: []Range{}, Pending: []Transaction{}}
@@ -54,7 +67,7 @@ func Verify(ctx context.Context, src string, opts ...Option) (*VerifyReport, err
 	} else {
 		v.judge(report)
 	}
-	if err := ctx.Err(); err != nil {
+	if err := v.ctx.Err(); err != nil {
 		return nil, err
 	}
 	report.Restorable, report.Findings = v.found.failure() == nil, append([]Finding{}, v.found.distinct()...)
@@ -63,6 +76,7 @@ func Verify(ctx context.Context, src string, opts ...Option) (*VerifyReport, err
 
 type verifier struct {
 	*source
+	visit       func(*log, []format.XRow) // if set, it sees each transaction after the newest snapshot
 	checkpoints []*checkpoint
 	logs        []log
 	queue       *queue // from the newest snapshot
@@ -105,8 +119,8 @@ func (v *verifier) readLogs() {
 				v.noteTime(l.end)
 				ahead = ahead[1:]
 			}
-			if v.queue != nil {
-				v.queue.take(l, tx)
+			if v.queue != nil && v.queue.take(l, tx) && v.visit != nil {
+				v.visit(l, tx)
 			}
 			return nil
 		})
@@ -125,6 +139,10 @@ func (v *verifier) judgeWithoutSnapshot() {
 	advice := "check the path; if the snapshots are kept apart, name their directory"
 	if len(v.logs) > 0 {
 		advice = "fetch the snapshot that these xlogs follow, or name its directory; without one Tarantool starts empty"
+		if meta := v.logs[0].meta; meta != nil && meta.Version == "" && meta.FormatVer == format.FormatVersion {
+			advice = "nothing if this is an application's log, as package wal writes it: that has no snapshot and is not for Tarantool to start from, " +
+				"and its checksums and numbering hold unless another finding says otherwise; else " + advice
+		}
 		_, found := replay(v.logs, v.logs[0].start, v.allowGaps)
 		v.found = append(v.found, found...)
 	}

@@ -1,0 +1,173 @@
+package backup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/reader"
+	"github.com/xlog/xlog/wal"
+)
+
+const (
+	adviceDamagedLines = "fetch the file again; the log cannot be read past this place"
+	adviceMissingLines = "find the missing file or lines; the log cannot be read across the gap"
+)
+
+// An NDJSONLog is what [Verify] could read of a log that package wal wrote as NDJSON.
+type NDJSONLog struct {
+	Files        int   `json:"files"`
+	Transactions int64 `json:"transactions"`
+	// First and Last are the numbers of the first and last of those, or 0.
+	First     int64     `json:"first"`
+	Last      int64     `json:"last"`
+	FirstTime time.Time `json:"first_time,omitzero"`
+	LastTime  time.Time `json:"last_time,omitzero"`
+}
+
+// A lineFile is one file of an NDJSON log.
+type lineFile struct {
+	path string
+	id   int64
+}
+
+// lineFiles lists the source's NDJSON log, oldest first. There is none in a directory that has Tarantool's files.
+func (s *source) lineFiles() (files []lineFile, err error) {
+	if len(s.snaps)+len(s.xlogs)+len(s.vylogs) > 0 || s.odd.failure() != nil {
+		return nil, nil
+	}
+	var entries []fs.DirEntry
+	if s.source == nil {
+		entries, err = os.ReadDir(s.xlogDir)
+	} else {
+		entries, err = fs.ReadDir(s.source, s.xlogDir)
+	}
+	for _, e := range entries {
+		number, _, _ := strings.Cut(e.Name(), ".")
+		if id, _ := strconv.ParseInt(number, 10, 64); id > 0 && e.Name() == fmt.Sprintf("%06d.ndjson", id) {
+			files = append(files, lineFile{s.join(s.xlogDir, e.Name()), id})
+		}
+	}
+	slices.SortFunc(files, func(a, b lineFile) int { return cmp.Compare(a.id, b.id) })
+	return files, err
+}
+
+// A lineVerifier reads an NDJSON log a file at a time, so that damage in one does not hide the state of the next.
+type lineVerifier struct {
+	*source
+	log   NDJSONLog
+	next  int64 // the number that must come next, or 0 if that is not known
+	found findings
+}
+
+func (s *source) verifyLines(files []lineFile) (*VerifyReport, error) {
+	v := lineVerifier{source: s, log: NDJSONLog{Files: len(files)}}
+	for _, f := range files {
+		if info, err := s.stat(f.path); err == nil {
+			s.total += info.Size()
+		}
+	}
+	if files[0].id == 1 { // or else older files have been pruned
+		v.next = 1
+	}
+	for i, f := range files {
+		before := len(v.found)
+		err := v.readFile(f.path)
+		if s.ctx.Err() != nil {
+			return nil, s.ctx.Err()
+		}
+		if i > 0 && f.id != files[i-1].id+1 && len(v.found) == before {
+			v.gap(f.path, "the file before this one is missing")
+		}
+		if err != nil {
+			v.next = 0
+			v.damage(f.path, err, i == len(files)-1)
+		}
+	}
+	return &VerifyReport{
+		Restorable: v.found.failure() == nil, NDJSON: &v.log,
+		Ranges: []Range{}, Pending: []Transaction{}, Findings: append([]Finding{}, v.found...),
+	}, nil
+}
+
+func (v *lineVerifier) readFile(name string) (err error) {
+	const bytesPerReport = 1 << 20
+	var file io.ReadCloser
+	if v.source.source == nil {
+		file, err = os.Open(name)
+	} else {
+		file, err = v.source.source.Open(name)
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, file.Close(), v.report(0)) }()
+	reported := v.done
+	for tx, err := range wal.ReadLines(file, name) {
+		if err != nil {
+			return err
+		}
+		v.checkNumber(name, tx.Number)
+		if v.log.Transactions++; v.log.First == 0 {
+			v.log.First, v.log.FirstTime = tx.Number, tx.Time
+		}
+		v.log.Last, v.log.LastTime, v.next = tx.Number, tx.Time, tx.Number+1
+		if v.done += int64(len(tx.Line)); v.done-reported >= bytesPerReport {
+			if reported = v.done; v.report(0) != nil {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// checkNumber finds a break between files. One within a file ends its reading.
+func (v *lineVerifier) checkNumber(name string, number int64) {
+	switch {
+	case v.next == 0 || number == v.next:
+	case number > v.next:
+		v.gap(name, fmt.Sprintf("numbers %d to %d are missing before this file", v.next, number-1))
+	default:
+		v.found.fail(name, fmt.Errorf("%w: it starts at number %d, but the file before it goes on to %d", wal.ErrTxGap, number, v.next-1),
+			"the two files are from different histories: move the wrong one away")
+	}
+}
+
+func (v *lineVerifier) gap(name, what string) {
+	severity := SeverityError
+	if v.allowGaps {
+		severity = SeverityWarning
+	}
+	v.found.add(severity, name, fmt.Errorf("%w: %s", wal.ErrTxGap, what), adviceMissingLines)
+}
+
+func (v *lineVerifier) damage(name string, err error, newest bool) {
+	severity, advice := SeverityError, adviceDamagedLines
+	var pos *format.PosError
+	switch placed := errors.As(err, &pos); {
+	case !placed:
+		v.found.fail(name, err, adviceDamagedLines)
+		return
+	case errors.Is(err, wal.ErrTxGap):
+		advice = adviceMissingLines
+	case newest && errors.Is(err, reader.ErrTruncated):
+		severity, advice = SeverityWarning, "nothing: a crash or a running writer leaves this, and the log cuts it off when it is next opened"
+	case newest && errors.Is(err, wal.ErrBadTail):
+		advice = "fetch the file again if there was no power loss; the log cuts this off when it is next opened, and keeps the bytes aside"
+	case newest:
+		advice = "fetch the file again; opening the log with repair cuts it here, and drops the intact transactions that follow"
+	}
+	// ReadLines takes every file for the newest, so its words for the kind of damage are left out.
+	v.found = append(v.found, Finding{severity, name, pos.Offset, pos.Err.Error(), advice, pos})
+	if pos.Last.LSN != 0 {
+		v.found[len(v.found)-1].Message += fmt.Sprintf(" (last good _tx %d)", pos.Last.LSN)
+	}
+}
