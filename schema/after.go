@@ -22,7 +22,7 @@ var ErrUpdate = errors.New("cannot apply the request")
 // Version is the [format.Meta.Version] of the file that holds the request. It decides the precision of
 // decimals and which operations an UPSERT skips. If it names no version of Tarantool, the newest rules hold.
 //
-// Fields that no operation touches keep their bytes. The order of a changed map's keys may differ from Tarantool's.
+// Fields that no operation touches keep their bytes. As in Tarantool, the keys of a changed map may move.
 // Arithmetic on datetimes and intervals is not supported. On a nil Space, fields have
 // no names, and an UPSERT cannot be applied to a tuple, since that needs the primary key.
 func (s *Space) After(old []byte, typ iproto.Type, body format.DMLBody, version string) ([]byte, error) {

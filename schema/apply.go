@@ -39,18 +39,25 @@ type target struct {
 // from a snapshot. If a row cannot be understood, the error matches [format.ErrMalformed]
 // or [ErrUpdate], and what the row is about becomes unknown rather than stale.
 func (s *Schema) Apply(row format.XRow) error {
-	system, ok := definitions(&row)
+	if err := s.apply(&row); err != nil {
+		return fmt.Errorf("row %v: %w", row.Position(), err)
+	}
+	return nil
+}
+
+func (s *Schema) apply(row *format.XRow) error {
+	system, ok := definitions(row)
 	if !ok {
 		return nil
 	}
-	body, at, found, err := s.locate(system, &row)
+	body, at, found, err := s.locate(system, row)
 	if found {
 		if err = s.change(at, row.Type, body); err != nil {
 			s.forget(at)
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("row %v: %s on %s: %w", row.Position(), format.TypeName(row.Type), builtin[system].Name, err)
+		return fmt.Errorf("%s on %s: %w", format.TypeName(row.Type), builtin[system].Name, err)
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"slices"
 
 	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/cursor"
 	"github.com/xlog/xlog/internal/rowinfo"
 	"github.com/xlog/xlog/reader"
 )
@@ -44,8 +45,9 @@ func New() *Schema {
 // Load reads the schema from a snapshot that r has just opened.
 // It stops after the definitions, which come first, so its cost does not depend on the data.
 func Load(r *reader.Reader) (*Schema, error) {
+	c := (*cursor.Cursor)(r)
 	if t := r.Meta().Filetype; t != format.FiletypeSNAP {
-		return nil, fmt.Errorf("%w: a schema is loaded from a SNAP file, and this one is of type %s", fs.ErrInvalid, t)
+		return nil, fmt.Errorf("%s: %w: a schema is loaded from a SNAP file, and this one is of type %s", c.Name(), fs.ErrInvalid, t)
 	}
 	s := New()
 	s.complete, s.version = true, r.Meta().Version
@@ -54,8 +56,8 @@ func Load(r *reader.Reader) (*Schema, error) {
 		if id, ok := rowinfo.SpaceID(&row); ok && (id > rowinfo.SpaceIndex || !rowinfo.IsSystemSpace(id) && len(s.indexes) > 0) {
 			break
 		}
-		if err := s.Apply(row); err != nil {
-			return nil, err
+		if err := s.apply(&row); err != nil {
+			return nil, c.RowError(row.Position(), err)
 		}
 	}
 	if err := r.Err(); err != nil {

@@ -45,10 +45,7 @@ func atSnapshot(snap dir.FileEntry) (synchro.Start, error) {
 	}
 	defer r.Close() //nolint:errcheck // it was only read
 	s, err := schema.Load(r)
-	if err != nil {
-		return synchro.Start{}, fmt.Errorf("loading the schema from %s: %w", snap.Path, err)
-	}
-	return synchro.Start{After: snap.VClock, Settled: true, Schema: s}, nil
+	return synchro.Start{After: snap.VClock, Settled: true, Schema: s}, err
 }
 
 // beforeSnapshot begins at the top of the log that holds the position, with what a later snapshot shows of it.

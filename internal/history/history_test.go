@@ -1,8 +1,12 @@
 package history_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,6 +18,7 @@ import (
 	"github.com/xlog/xlog/internal/chain"
 	"github.com/xlog/xlog/internal/corpus"
 	"github.com/xlog/xlog/internal/history"
+	"github.com/xlog/xlog/internal/sample"
 	"github.com/xlog/xlog/internal/synchro"
 	"github.com/xlog/xlog/reader"
 )
@@ -61,11 +66,12 @@ func track(t *synchro.Tracker[int], log []logged, from int) (fates []string, err
 				return fates, err
 			}
 		}
-		if i < from {
+		switch {
+		case i < from:
 			err = t.Skip(tx.rows)
-		} else if t.Pass(tx.rows) {
+		case t.Pass(tx.rows):
 			note(i, synchro.Committed)
-		} else {
+		default:
 			err = t.Add(tx.rows, i)
 		}
 		if err != nil {
@@ -123,5 +129,157 @@ func TestFatesAreRightFromEveryStart(t *testing.T) {
 		"2.11/failover/a", "2.11/failover/b", "3.8/failover/a", "3.8/failover/b",
 	} {
 		t.Run(name, func(t *testing.T) { checkEveryStart(t, corpus.Path(name)) })
+	}
+}
+
+// resplit copies the first snapshot of a directory, and its log in files of n transactions with the given headers.
+func resplit(t *testing.T, path string, n int, version func(file int) string) string {
+	out, log := t.TempDir(), readLog(path)
+	must(0, os.WriteFile(filepath.Join(out, firstSnap), sample.Load(t, filepath.Join(path, firstSnap)), 0o600))
+	for i := 0; i < len(log); i += n {
+		meta := log[i].meta.Clone()
+		meta.VClock, meta.PrevVClock, meta.Version = log[i].before, nil, version(i/n)
+		file := sample.NewFile(t, meta)
+		for _, tx := range log[i:min(i+n, len(log))] {
+			file.Block(tx.rows...)
+		}
+		must(0, os.WriteFile(filepath.Join(out, chain.FileName(meta.VClock.Signature(), format.FiletypeXLOG)), file.Sealed(), 0o600))
+	}
+	return out
+}
+
+const firstSnap = "00000000000000000000.snap"
+
+func all(version string) func(int) string { return func(int) string { return version } }
+
+func remove(path string, patterns ...string) string {
+	for _, pattern := range patterns {
+		for _, name := range must(filepath.Glob(filepath.Join(path, pattern))) {
+			must(0, os.Remove(name))
+		}
+	}
+	return path
+}
+
+func TestFatesSurviveCopyingAndUpgrades(t *testing.T) {
+	old, current := corpus.Path("2.6/synchro"), corpus.Path("3.8/synchro")
+	for name, path := range map[string]string{
+		"a file for each transaction": resplit(t, current, 1, all("3.8.0")),
+		"the same with no flags":      resplit(t, old, 1, all("2.6.0")),
+		"no version":                  resplit(t, current, 5, all("")),
+		"no version and no flags":     resplit(t, old, 5, all("")),
+		"no snapshot":                 remove(resplit(t, old, 5, all("2.6.0")), "*.snap"),
+		"upgraded to no flags":        resplit(t, old, 3, func(i int) string { return []string{"2.4.3", "2.6.0"}[min(i/3, 1)] }),
+	} {
+		t.Run(name, func(t *testing.T) { checkEveryStart(t, path) })
+	}
+}
+
+func TestPrimeSaysWhenFatesCannotBeKnown(t *testing.T) {
+	for name, tc := range map[string]struct {
+		remove []string
+		cause  string
+	}{
+		"no snapshot": {[]string{"*.snap", "*0000.xlog"}, "no snapshot"},
+		"a gap":       {[]string{"*0000.xlog"}, "broken chain"},
+	} {
+		path := remove(resplit(t, corpus.Path("2.6/synchro"), 10, all("2.6.0")), tc.remove...)
+		_, err := history.Prime[int](t.Context(), history.Source{Logs: path}, format.VClock{1: 30})
+		if !errors.Is(err, synchro.ErrUnknownFate) || !errors.Is(err, history.ErrNoSchema) || !strings.Contains(err.Error(), tc.cause) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+// counted counts the bytes that are read from a file system.
+type counted struct {
+	fs.FS
+	bytes *int
+}
+
+type countedFile struct {
+	fs.File
+	bytes *int
+}
+
+func (c counted) Open(name string) (fs.File, error) {
+	f, err := c.FS.Open(name)
+	if name == "." || err != nil {
+		return f, err
+	}
+	return countedFile{f, c.bytes}, nil
+}
+
+func (f countedFile) Read(b []byte) (int, error) {
+	n, err := f.File.Read(b[:min(len(b), 512)])
+	*f.bytes += n
+	return n, err
+}
+
+func TestPrimeReadsOnlyHeadersWhereThereAreFlags(t *testing.T) {
+	var read int
+	src := history.Source{FS: counted{os.DirFS(corpus.Path("3.8/synchro")), &read}, Logs: "."}
+	must(history.Prime[int](t.Context(), src, format.VClock{1: 30}))
+	if limit := 5 * 512; read > limit {
+		t.Errorf("it read %d bytes, want at most %d for five headers", read, limit)
+	}
+}
+
+func describe(t *synchro.Tracker[int]) map[uint32]string {
+	spaces := map[uint32]string{}
+	for _, space := range t.Schema().Spaces() {
+		if space.ID >= 512 {
+			spaces[space.ID] = fmt.Sprint(space.Name, space.Fields)
+		}
+	}
+	return spaces
+}
+
+func TestSchemaIsThatOfThePosition(t *testing.T) {
+	for _, name := range []string{"2.6/basic", "3.8/basic"} {
+		path := corpus.Path(name)
+		later := corpus.Copy(t, path)
+		snaps := must(filepath.Glob(filepath.Join(later, "*.snap")))
+		remove(later, firstSnap, filepath.Base(snaps[1]), "*0000.xlog")
+		second := must(dir.OpenDir(later, format.FiletypeXLOG)).Files()[0].VClock
+
+		log := readLog(path)
+		running := must(history.Schema[int](t.Context(), history.Source{Logs: path}, nil))
+		for i, tx := range log {
+			want := describe(running)
+			got := describe(must(history.Schema[int](t.Context(), history.Source{Logs: path}, tx.before)))
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Fatalf("%s at %v:\n%s", name, tx.before, diff)
+			}
+			if tx.before[1] >= second[1] {
+				got := describe(must(history.Schema[int](t.Context(), history.Source{Logs: later}, tx.before)))
+				if diff := cmp.Diff(want, got); diff != "" {
+					t.Fatalf("%s at %v, from a later snapshot:\n%s", name, tx.before, diff)
+				}
+			}
+			must(track(running, log[i:i+1], 0))
+		}
+		if got := running.Schema().Space(600); got == nil || got.Name != "reborn" {
+			t.Errorf("%s: space 600 is %+v at the end", name, got)
+		}
+	}
+}
+
+func TestSnapshotsMayLieElsewhereButMustBeOfTheInstance(t *testing.T) {
+	logs, at := remove(corpus.Copy(t, corpus.Path("3.8/basic")), "*.snap", "*0000.xlog"), format.VClock{1: 100}
+	tracker, err := history.Schema[int](t.Context(), history.Source{Logs: logs, Snaps: corpus.Path("3.8/basic")}, at)
+	if err != nil || tracker.Schema().SpaceByName("users") == nil {
+		t.Errorf("with its own snapshots: %v", err)
+	}
+	if _, err := history.Schema[int](t.Context(), history.Source{Logs: logs, Snaps: corpus.Path("2.11/basic")}, at); !errors.Is(err, history.ErrNoSchema) {
+		t.Errorf("with another's: %v", err)
+	}
+}
+
+func TestPrimeStopsWhenCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := history.Prime[int](ctx, history.Source{Logs: corpus.Path("2.6/synchro")}, format.VClock{1: 30}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -17,7 +17,7 @@ type Marks uint8
 
 const (
 	// Unstated is for a file that names no version of Tarantool, and so may be a copy of any. Flags count, and so do spaces
-	// that are known to be synchronous. A ROLLBACK of a transaction that showed neither is an error.
+	// that are known to be synchronous. A row that decides a transaction which showed neither is an error.
 	Unstated Marks = iota
 	// Flags is for versions that set WAIT_SYNC and WAIT_ACK, and those that have no synchronous transactions.
 	Flags

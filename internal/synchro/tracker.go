@@ -206,19 +206,20 @@ func (t *Tracker[T]) add(tx []format.XRow, it item[T]) error {
 	}
 
 	flagged := last.Flags&waitFlags != 0
+	if flagged {
+		t.marks = Flags // whatever the header says
+	}
 	it.Sync = last.Flags&iproto.IPROTO_FLAG_WAIT_ACK != 0
 	var err error
 	if t.schema != nil {
 		var sync bool
-		sync, it.ddl, err = t.follow(tx, flagged || t.marks != Flags || t.open > 0)
-		if errors.Is(err, errNoSpace) && flagged {
-			err = nil
-		} else if errors.Is(err, errNoSpace) {
+		sync, it.ddl, err = t.follow(tx, flagged || t.open > 0 || t.marks != Flags && (t.unsure || len(tx) > 1))
+		if errors.Is(err, errNoSpace) {
 			err = t.unknown("%v", err)
 		} else if err != nil {
 			err = fmt.Errorf("%s: %w", t.path, err)
 		}
-		it.Sync = it.Sync || sync && !flagged && t.marks != Flags
+		it.Sync = it.Sync || sync
 	}
 
 	// Without flags, all that is logged while the queue is not empty joins it.
@@ -261,8 +262,8 @@ func (t *Tracker[T]) control(row *format.XRow) error {
 		return fmt.Errorf("%s: %s row %v: %w", t.path, format.TypeName(row.Type), row.Position(), err)
 	}
 	named := format.Position{ReplicaID: body.ReplicaID, LSN: body.LSN}
-	if row.Type == iproto.IPROTO_RAFT_ROLLBACK && t.marks != Flags && named.LSN <= t.plain[named.ReplicaID] && !t.holds(named) {
-		err = t.unknown("row %v rolls back %v, which has no WAIT flag and was not known to be synchronous", row.Position(), named)
+	if t.missed(row.Type, named) {
+		err = t.unknown("row %v decides %v, which has no WAIT flag and was not known to be synchronous", row.Position(), named)
 	}
 	if !t.decide(row, body) {
 		err = t.unknown("row %v discards what was pending after %v, and the log that shows what was is missing", row.Position(), named)
@@ -270,6 +271,16 @@ func (t *Tracker[T]) control(row *format.XRow) error {
 	t.undo()
 	t.trim()
 	return err
+}
+
+// missed reports whether a row shows that a synchronous transaction was taken for an ordinary one.
+func (t *Tracker[T]) missed(typ iproto.Type, named format.Position) bool {
+	if t.marks == Flags || named.LSN > t.plain[named.ReplicaID] {
+		return false
+	}
+	// A CONFIRM means that the guess was right, but with none recognised so far the next may not be.
+	blind := t.marks == Unstated && t.owner == 0 && named.LSN > t.horizon[named.ReplicaID]
+	return typ == iproto.IPROTO_RAFT_CONFIRM && blind || typ == iproto.IPROTO_RAFT_ROLLBACK && !t.holds(named)
 }
 
 // undo takes the schema back to before the changes that were rolled back, and repeats later ones that were not.

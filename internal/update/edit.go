@@ -134,6 +134,7 @@ func (e *editor) inMap(op *operation, m *node, place int, step Step) error {
 	case op.Op == '#' && op.count() != 1:
 		return errors.New("only one key of a map can be deleted at a time")
 	case op.Op == '#':
+		m.at(place)
 		m.remove(place, 1)
 	default:
 		return e.change(op, m.at(place))
@@ -156,7 +157,7 @@ func (e *editor) change(op *operation, n *node) (err error) {
 		value, err = bitwise(n.raw, op)
 	}
 	if err == nil {
-		*n = node{key: n.key, raw: value, written: true, computed: op.Op == '+' || op.Op == '-'}
+		*n = node{key: n.key, rank: n.rank, raw: value, written: true, computed: op.Op == '+' || op.Op == '-'}
 	}
 	return err
 }

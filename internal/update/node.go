@@ -1,6 +1,7 @@
 package update
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/xlog/xlog/internal/mp"
@@ -9,14 +10,16 @@ import (
 // A node is a value, or a run of neighbours in an array or map that no operation has reached.
 // Containers are taken apart only as far as paths lead into them.
 type node struct {
-	raw []byte // unless it is open; in a map, with the keys if it is a run
-	run int    // how many values or pairs, or 0 for a single value
-	key []byte // of a single value in a map
+	raw  []byte // unless it is open; in a map, with the keys if it is a run
+	run  int    // how many values or pairs, or 0 for a single value
+	key  []byte // of a single value in a map
+	rank int    // in a map; see reorder
 
 	kind  mp.Kind // Array or Map once it is open
 	head  []byte  // the stored length, while that is right
 	size  int
 	items []*node
+	ranks int // the highest so far
 
 	steps []Step // by which operations came through it
 
@@ -62,7 +65,7 @@ func (n *node) cut(place int) int {
 				s.Raw()
 			}
 		}
-		n.items = slices.Insert(n.items, i+1, &node{raw: item.raw[s.Pos():], run: item.run - place})
+		n.items = slices.Insert(n.items, i+1, &node{raw: item.raw[s.Pos():], run: item.run - place, rank: item.rank})
 		item.raw, item.run = item.raw[:s.Pos()], place
 		return i + 1
 	}
@@ -72,9 +75,12 @@ func (n *node) cut(place int) int {
 // at returns the value at a place, which must exist.
 func (n *node) at(place int) *node {
 	i := n.cut(place)
-	n.cut(place + 1)
 	item := n.items[i]
-	if item.run > 0 && n.kind == mp.Map {
+	if item.run > 0 && n.kind == mp.Map && slices.ContainsFunc(n.items[:i], func(o *node) bool { return o.rank == item.rank }) {
+		n.ranks++
+		item.rank = n.ranks
+	}
+	if n.cut(place + 1); item.run > 0 && n.kind == mp.Map {
 		s := mp.NewScanner(item.raw)
 		item.key, item.raw = s.Raw(), s.Raw()
 	}
@@ -102,6 +108,8 @@ func (n *node) find(step Step) int {
 }
 
 func (n *node) insert(place int, item *node) {
+	n.ranks++
+	item.rank = n.ranks
 	i := n.cut(place)
 	n.items, n.size, n.head = slices.Insert(n.items, i, item), n.size+item.count(), nil
 }
@@ -128,7 +136,16 @@ func (n *node) fixWidth(path []Step, bits int) {
 	}
 }
 
+// reorder does what Tarantool does to a map that operations reach by several keys. It keeps a list of those
+// keys, newest first, each with the untouched pairs that followed it, and writes all the keys before all the rest.
+func (n *node) reorder() {
+	slices.SortStableFunc(n.items, func(a, b *node) int { return cmp.Or(min(a.run, 1)-min(b.run, 1), b.rank-a.rank) })
+}
+
 func (n *node) append(dst []byte) []byte {
+	if n.kind == mp.Map && len(n.steps) > 1 {
+		n.reorder()
+	}
 	switch dst = append(dst, n.key...); {
 	case n.kind == mp.Invalid:
 		return append(dst, n.raw...)

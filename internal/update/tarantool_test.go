@@ -110,7 +110,7 @@ func TestRandomRequestsMatchTarantool(t *testing.T) {
 				same := (err != nil) == (refused != nil)
 				if err == nil && refused == nil {
 					applied++
-					same = bytes.Equal(got, want) || tc.maxOps > 1 && len(got) == len(want) && sorted(must(corpus.Decode(got))) == sorted(must(corpus.Decode(want)))
+					same = bytes.Equal(got, want) || tc.upsert && tc.maxOps > 1 && len(got) == len(want) && sorted(must(corpus.Decode(got))) == sorted(must(corpus.Decode(want)))
 				}
 				if same {
 					continue

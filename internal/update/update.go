@@ -1,7 +1,7 @@
 // Package update evaluates the operations of UPDATE and UPSERT requests on MessagePack tuples.
 //
-// What an operation does not touch keeps its bytes. A new key goes to the front of its map and the others
-// keep their order. Tarantool does the same, except that it shuffles a map which several operations reach into.
+// What an operation does not touch keeps its bytes. The keys of a changed map come in
+// Tarantool's order, which it does not promise, except where an UPSERT skipped an operation on that map.
 package update
 
 import (

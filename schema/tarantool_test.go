@@ -1,0 +1,42 @@
+//go:build tarantool
+
+package schema_test
+
+import (
+	"testing"
+
+	"github.com/xlog/xlog/internal/tntest"
+)
+
+func TestReplayMatchesALiveTarantool(t *testing.T) {
+	in := tntest.Start(t, t.TempDir())
+	in.Eval(`
+local ffi = require('ffi')
+local function double(x) return ffi.new('double', x) end
+for _, engine in ipairs{'memtx', 'vinyl'} do
+    local s = box.schema.space.create(engine, {engine = engine, format = {{'doc', 'map'}, {'n', 'unsigned'}, {'x', 'double'}}})
+    s:create_index('pk', {parts = {{1, 'number', path = 'id[2]'}}})
+    s:create_index('n', {parts = {'n'}})
+    s:create_index('y', {parts = {{4, 'double'}}, unique = false})
+    local function tuple(i) return {{id = {0, i}}, i, double(0.5), double(0.5)} end
+    for i = 1, 6 do s:insert(tuple(i)) end
+    s:update(1, {{'+', 'x', 1}, {'+', 4, 1}})
+    s:upsert(tuple(2), {{'+', 'doc.id[2]', 100}, {'+', 'x', 1}})
+    s:upsert(tuple(3), {{'+', 'doc.id[1]', 100}, {'+', 'x', 1}, {'+', 'x', 1}, {'=', 9, 'gap'}})
+    s:upsert(tuple(4), {{'=', 'doc.id[2]', double(4)}, {'+', 'x', 1}})
+    s.index.n:delete(5)
+    s.index.n:update(6, {{'!', -1, 'by n'}})
+    s.index.n:update(99, {{'=', 2, 0}})
+end
+local lax = box.schema.space.create('lax', {engine = 'vinyl', format = {{'id', 'unsigned'}, {'n', 'unsigned'}}})
+lax:create_index('pk')
+lax:insert{1, 1}
+lax:upsert({1, 1}, {{'+', 'n', 1}})
+
+box.space._space.index.name:update('memtx', {{':', 'name', -1, 0, '2'}})
+box.space._space:upsert(box.space._space:get(513), {{'=', 'name', 'upserted'}, {'=', 'format[2].name', 'count'}})
+box.space.upserted:update(1, {{'+', 'count', 10}})`)
+	want := in.State()
+	in.Stop()
+	checkReplay(t, in.Dir(), want, false)
+}
