@@ -18,8 +18,9 @@ var journalExts = []string{".snap", ".xlog", ".vylog", ".run", ".index"}
 // An input is one file to read.
 type input struct {
 	path   string
-	stream bool  // standard input, a pipe or a device: reading it may wait
-	size   int64 // 0 for a stream
+	stream bool   // standard input, a pipe or a device: reading it may wait
+	size   int64  // 0 for a stream
+	label  string // if set, the name of the stream that the file was saved from
 }
 
 // name is what messages call in.
@@ -27,7 +28,7 @@ func (in input) name() string {
 	if in.path == stdinArg {
 		return "standard input"
 	}
-	return in.path
+	return cmp.Or(in.label, in.path)
 }
 
 // statInput returns the input that an argument names, and whether it is a directory.
@@ -43,6 +44,15 @@ func statInput(path string) (in input, isDir bool, err error) {
 		return input{path: path, stream: true}, info.IsDir(), nil
 	}
 	return input{path: path, size: info.Size()}, false, nil
+}
+
+// statFile is statInput for a verb that reads one file.
+func statFile(path string) (input, error) {
+	in, isDir, err := statInput(path)
+	if isDir {
+		return input{}, fmt.Errorf("%s: this is a directory, not a file", path)
+	}
+	return in, err
 }
 
 // findInputs turns files and directories into a list of files, each once. As in tt they are

@@ -11,6 +11,14 @@ import (
 // comes from usagef; an error from its flags or Args means wrong usage.
 var verbs = []func(*console) *cobra.Command{
 	newCat,
+	newTail,
+	newLs,
+	newMeta,
+	newCut,
+	newCopy,
+	newVerify,
+	newRestore,
+	newClone,
 }
 
 // version is set by the linker in release builds.

@@ -37,7 +37,7 @@ func (s *selection) echo(con *console) {
 }
 
 func (s *selection) keeps(row *format.XRow) bool {
-	if uint64(row.LSN) < s.from.lsn || s.isLate(row) || s.replicas != nil && !s.isOfReplicas(row) {
+	if !s.inRange(row) {
 		return false
 	}
 	if s.spaces == nil && s.showSystem {
@@ -48,6 +48,11 @@ func (s *selection) keeps(row *format.XRow) bool {
 		return ok && s.spaces.has(space)
 	}
 	return !ok || space >= firstUserSpace
+}
+
+// inRange reports whether row passes the flags that do not look at its space.
+func (s *selection) inRange(row *format.XRow) bool {
+	return uint64(row.LSN) >= s.from.lsn && !s.isLate(row) && (s.replicas == nil || s.isOfReplicas(row))
 }
 
 // endsAt reports whether the rest of row's file need not be read: the one chosen replica has passed the upper bound.

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"encoding/json"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/internal/render"
+)
+
+// A jsonFlag is --json, which every verb that gives a report takes.
+type jsonFlag bool
+
+func (f *jsonFlag) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar((*bool)(f), "json", false, "print the report as one line of JSON")
+}
+
+// printJSON writes a report to standard output.
+func printJSON[Report any](con *console, report Report) error {
+	enc := json.NewEncoder(con.stdout)
+	enc.SetEscapeHTML(false)
+	return enc.Encode(report)
+}
+
+// A userText is a name or header line in a report. If it is not UTF-8, it is printed as such a string in a row is.
+type userText string
+
+func (t userText) MarshalJSON() ([]byte, error) {
+	return render.AppendJSON(nil, mp.AppendStr(nil, string(t)))
+}

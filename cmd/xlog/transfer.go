@@ -1,0 +1,168 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/internal/sink"
+	"github.com/xlog/xlog/pipe"
+	"github.com/xlog/xlog/reader"
+	"github.com/xlog/xlog/writer"
+)
+
+// transferHelp is for the help of each verb that is a transfer.
+const transferHelp = `IN may be "-" for standard input. OUT appears whole or not at all, with the
+header, permissions and owner of IN and an EOF marker.`
+
+// A transfer is what cut and copy share: it makes the file OUT from IN.
+type transfer struct {
+	overwrite bool
+	json      jsonFlag
+	read      readFlags
+
+	con  *console
+	in   input
+	like fs.FileInfo // whose permissions and owner OUT gets
+	out  string
+}
+
+// A transferReport is the start of a transfer's report.
+type transferReport struct {
+	Input  userText `json:"input"`
+	Output userText `json:"output"`
+}
+
+func (t *transfer) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&t.overwrite, "overwrite", false, "replace OUT if it exists; it may be IN")
+	t.json.register(cmd)
+	t.read.register(cmd)
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) != 2 {
+			return usagef("name the file to read and the file to write")
+		}
+		if args[1] == stdinArg || args[1] == "" {
+			return usagef("OUT must be a file, since a stream cannot be taken back after a failure")
+		}
+		return nil
+	}
+}
+
+// prepare looks at IN and OUT, so that a refusal comes before any long read.
+func (t *transfer) prepare(args []string) (err error) {
+	if t.in, err = statFile(args[0]); err != nil {
+		return err
+	}
+	if t.out = args[1]; t.in.path == stdinArg {
+		t.like, err = t.con.stdin.Stat()
+	} else {
+		t.like, err = os.Stat(t.in.path)
+	}
+	if err != nil {
+		return err
+	}
+	if draft, err := os.Lstat(t.out + fsys.DraftSuffix); err == nil && os.SameFile(draft, t.like) {
+		return fmt.Errorf("%s: it has the temporary name of %s; rename it first", t.in.name(), t.out)
+	}
+	if !t.like.Mode().IsRegular() {
+		t.like = privateFile{t.like}
+	}
+	switch old, err := os.Lstat(t.out); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !old.Mode().IsRegular():
+		return fmt.Errorf("%s: it exists and is not a regular file; name the file to write", t.out)
+	case !t.overwrite:
+		return fmt.Errorf("%s: %w; --overwrite replaces it", t.out, fs.ErrExist)
+	}
+	return nil
+}
+
+// A privateFile stands for a pipe, which says nothing of who may read what comes through it.
+type privateFile struct{ fs.FileInfo }
+
+func (privateFile) Mode() fs.FileMode { return 0o600 }
+
+func (privateFile) Sys() any { return nil }
+
+// A copyFunc fills dst from src, passing opts to package pipe.
+type copyFunc func(src *reader.Reader, dst *writer.Writer, opts ...pipe.Option) error
+
+// publish writes OUT with fill, or leaves nothing.
+func (t *transfer) publish(ctx context.Context, label string, fill copyFunc, opts ...writer.Option) (err error) {
+	if _, statErr := os.Lstat(t.out); statErr == nil && t.overwrite {
+		lock, lockErr := fsys.OS{}.LockShared(filepath.Dir(t.out))
+		if lockErr != nil {
+			return fsys.ExplainLock(lockErr)
+		}
+		defer func() { err = errors.Join(err, lock.Close()) }()
+		opts = append(opts, writer.Overwrite())
+	}
+	ctx, release := context.WithCancel(ctx)
+	defer release()
+	src, err := t.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer src.Close() //nolint:errcheck // it was only read
+	meta := src.Meta()
+
+	// A temporary file that is there already may be another job's, or hold rows that nothing else has.
+	dst, err := writer.Create(t.out, meta, append(opts, func(cfg *sink.Config) { cfg.Like, cfg.KeepDraft = t.like, true })...)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, dst.Discard()) }()
+	progress := t.con.startProgress(label, t.in.size)
+	defer progress.erase()
+	if err := fill(src, dst, pipe.WithContext(ctx), pipe.WithProgress(progress.set)); err != nil {
+		return withLimitHint(err)
+	}
+	_ = src.Close() // Windows does not replace an open file
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := dst.Close(); err != nil {
+		return err
+	}
+	t.checkName(meta)
+	t.con.noteSortdata(t.out, meta)
+	return nil
+}
+
+func (t *transfer) open(ctx context.Context, opts ...reader.Option) (*reader.Reader, error) {
+	opts = append(opts, reader.WithName(t.in.name()), reader.WithAliasBodies(), reader.IgnoreMissingEOF())
+	return t.con.open(ctx, t.in, func() error { return nil }, append(opts, t.read.options()...)...)
+}
+
+// checkName warns if Tarantool would pick OUT up by its name and then refuse it.
+func (t *transfer) checkName(meta *format.Meta) {
+	name := filepath.Base(t.out)
+	if meta.VClock == nil || !looksNumbered(name) {
+		return
+	}
+	if right := chain.FileName(meta.VClock.Signature(), meta.Filetype); name != right {
+		t.con.notef("warning: %s: its header says %s at %v, so Tarantool takes it only under the name %s", t.out, meta.Filetype, meta.VClock, right)
+	}
+}
+
+// looksNumbered reports whether name is a number and a journal's extension.
+func looksNumbered(name string) bool {
+	number := strings.TrimSuffix(name, filepath.Ext(name))
+	return typeRank(name) < len(journalExts) && number != "" && strings.Trim(number, "0123456789") == ""
+}
+
+func (t *transfer) report() transferReport {
+	return transferReport{userText(t.in.path), userText(t.out)}
+}
