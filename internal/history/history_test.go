@@ -18,6 +18,7 @@ import (
 	"github.com/xlog/xlog/internal/chain"
 	"github.com/xlog/xlog/internal/corpus"
 	"github.com/xlog/xlog/internal/history"
+	"github.com/xlog/xlog/internal/rowinfo"
 	"github.com/xlog/xlog/internal/sample"
 	"github.com/xlog/xlog/internal/synchro"
 	"github.com/xlog/xlog/reader"
@@ -235,6 +236,11 @@ func describe(t *synchro.Tracker[int]) map[uint32]string {
 	return spaces
 }
 
+func isDDL(tx logged) bool {
+	id, _ := rowinfo.SpaceID(&tx.rows[0])
+	return id == rowinfo.SpaceSpace
+}
+
 func TestSchemaIsThatOfThePosition(t *testing.T) {
 	for _, name := range []string{"2.6/basic", "3.8/basic"} {
 		path := corpus.Path(name)
@@ -246,6 +252,11 @@ func TestSchemaIsThatOfThePosition(t *testing.T) {
 		log := readLog(path)
 		running := must(history.Schema[int](t.Context(), history.Source{Logs: path}, nil))
 		for i, tx := range log {
+			// The schema can differ only around a change to it.
+			if !isDDL(tx) && (i == 0 || !isDDL(log[i-1])) {
+				must(track(running, log[i:i+1], 0))
+				continue
+			}
 			want := describe(running)
 			got := describe(must(history.Schema[int](t.Context(), history.Source{Logs: path}, tx.before)))
 			if diff := cmp.Diff(want, got); diff != "" {

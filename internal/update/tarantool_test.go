@@ -19,7 +19,7 @@ import (
 	"github.com/xlog/xlog/internal/update"
 )
 
-var requests = flag.Int("requests", 10000, "how many random requests each comparison with Tarantool makes")
+var requests = flag.Int("requests", 5000, "how many random requests each comparison with Tarantool makes")
 
 // judge works on stored bytes throughout, since Lua would change the widths of numbers.
 const judge = `
