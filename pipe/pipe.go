@@ -17,7 +17,7 @@ import (
 var ErrNotReached = copier.ErrNotReached
 
 // Copy copies the transactions in which any filter matches any row; with no filter, all of them.
-// It returns the number of rows copied.
+// It returns the number of rows copied. Filters see each transaction's rows once, in order, until one matches.
 //
 // A block whose transactions are all kept goes through as stored, whatever dst's compression.
 // The survivors of other blocks are packed into full blocks, and compressed harder

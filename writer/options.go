@@ -1,6 +1,8 @@
 package writer
 
 import (
+	"io/fs"
+
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/frame"
 	"github.com/xlog/xlog/internal/fsys"
@@ -31,6 +33,10 @@ func Version(s string) Option { return func(cfg *sink.Config) { cfg.Version = s 
 
 // Overwrite lets Create replace an existing file, atomically at Close, and a temporary file that was left behind.
 func Overwrite() Option { return func(cfg *sink.Config) { cfg.Overwrite = true } }
+
+// WithAccessOf gives the file from Create the permissions of like, and its owner if the process may set that.
+// The default is 0644 less the umask; note that a snapshot holds password hashes.
+func WithAccessOf(like fs.FileInfo) Option { return func(cfg *sink.Config) { cfg.Like = like } }
 
 // WithWorkers compresses on n cores, the caller's included, so 1 starts no goroutine.
 // The default, or 0, is GOMAXPROCS up to 8. Workers end by themselves when they run out of work.

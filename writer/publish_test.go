@@ -173,3 +173,13 @@ func TestShortWriteIsFinal(t *testing.T) {
 		t.Errorf("%d writes, want none after the short one", stream.writes)
 	}
 }
+
+func TestFileCanTakeThePermissionsOfAnother(t *testing.T) {
+	private, err := os.Stat(sample.Save(t, "private", nil))
+	sample.Must(t, err)
+	w, path := create(t, writer.WithAccessOf(private))
+	sample.Must(t, w.Close())
+	if got, err := os.Stat(path); err != nil || got.Mode() != private.Mode() {
+		t.Errorf("got %v, %v; want mode %v", got, err, private.Mode())
+	}
+}

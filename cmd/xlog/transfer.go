@@ -119,7 +119,7 @@ func (t *transfer) publish(ctx context.Context, label string, fill copyFunc, opt
 	meta := src.Meta()
 
 	// A temporary file that is there already may be another job's, or hold rows that nothing else has.
-	dst, err := writer.Create(t.out, meta, append(opts, func(cfg *sink.Config) { cfg.Like, cfg.KeepDraft = t.like, true })...)
+	dst, err := writer.Create(t.out, meta, append(opts, writer.WithAccessOf(t.like), func(cfg *sink.Config) { cfg.KeepDraft = true })...)
 	if err != nil {
 		return err
 	}
