@@ -1,0 +1,179 @@
+package backup_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/uuid"
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/backup"
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/corpus"
+	"github.com/xlog/xlog/internal/sample"
+)
+
+const (
+	oldText   = "aaaaaaaa-aaaa-4aaa-8aaa-aaaaaaaaaaaa"
+	otherText = "99999999-9999-4999-8999-999999999999"
+	setText   = "cccccccc-cccc-4ccc-8ccc-cccccccccccc"
+)
+
+// A request is a data row. Its values are the part that is named: "tuple", "key", "uuid key" or,
+// for "ops", a key of one field and then operations.
+type request struct {
+	typ    iproto.Type
+	space  uint32
+	part   string
+	values []any
+}
+
+func (r request) row(t *testing.T, replica uint32, lsn int64) format.XRow {
+	t.Helper()
+	array := func(values []any) []byte {
+		b, err := format.EncodeTuple(nil, values...)
+		sample.Must(t, err)
+		return b
+	}
+	body := format.DMLBody{SpaceID: r.space}
+	switch r.part {
+	case "tuple":
+		body.Tuple = array(r.values)
+	case "key":
+		body.Key = array(r.values)
+	case "uuid key":
+		body.Key, body.IndexID = array(r.values), 1
+	case "ops":
+		body.Key, body.Ops, body.IndexBase = array(r.values[:1]), array(r.values[1:]), 1
+		if r.typ == iproto.IPROTO_UPSERT {
+			body.Key, body.Tuple = nil, body.Key
+		}
+	}
+	raw, err := format.EncodeDMLBody(nil, r.typ, body)
+	sample.Must(t, err)
+	return format.XRow{Type: r.typ, ReplicaID: replica, LSN: lsn, BodyRaw: raw}
+}
+
+func inserted(space uint32, values ...any) request {
+	return request{iproto.IPROTO_INSERT, space, "tuple", values}
+}
+
+func updated(space uint32, key any, op ...any) request {
+	return request{iproto.IPROTO_UPDATE, space, "ops", []any{key, op}}
+}
+
+// handMade returns a directory of instance oldText, replica 1. Its snapshot has a block for each of more.
+func handMade(t *testing.T, more []request, logged ...request) string {
+	t.Helper()
+	path := t.TempDir()
+	save := func(name string, typ format.Filetype, replica uint32, requests []request) {
+		f := sample.NewFile(t, &format.Meta{Filetype: typ, Version: "3.8.0", InstanceUUID: uuid.MustParse(oldText), VClock: format.VClock{}})
+		for i, r := range requests {
+			f.Block(r.row(t, replica, int64(i+1)))
+		}
+		sample.Must(t, os.WriteFile(filepath.Join(path, name), f.Sealed(), 0o600))
+	}
+	save(snap(0), format.FiletypeSNAP, 0, append([]request{inserted(272, "cluster", setText), inserted(320, 1, oldText)}, more...))
+	save(xlog(0), format.FiletypeXLOG, 1, logged)
+	return path
+}
+
+// bodiesIn returns the keys, tuples and operations of a file's rows, with short names for the UUIDs.
+func bodiesIn(t *testing.T, path ...string) (texts []string) {
+	t.Helper()
+	short := strings.NewReplacer(oldText, "OLD", otherText, "OTHER", setText, "SET", newInstance.String(), "NEW", newReplicaSet.String(), "NEWSET", `"`, "")
+	_, rows := headerAndRows(t, path...)
+	for _, row := range rows {
+		body, err := format.DecodeDMLBody(row.Type, row.BodyRaw)
+		sample.Must(t, err)
+		text := ""
+		for _, part := range [][]byte{body.Key, body.Tuple, body.Ops} {
+			if v, err := corpus.Decode(part); err == nil {
+				text += v.String()
+			}
+		}
+		texts = append(texts, short.Replace(text))
+	}
+	return texts
+}
+
+var everyChange = []backup.Option{backup.WithReplicaSet(newReplicaSet), backup.WithRemap(map[uint32]uint32{1: 2, 2: 1})}
+
+func TestCloneRewritesEachKindOfRequest(t *testing.T) {
+	for _, tc := range []struct {
+		request
+		want string
+	}{
+		{inserted(320, 2, otherText), "[1,OTHER]"},
+		{request{iproto.IPROTO_REPLACE, 320, "tuple", []any{1, oldText, oldText}}, "[2,NEW,OLD]"},
+		{inserted(320, 1, strings.ToUpper(oldText)), "[2,NEW]"},
+		{request{iproto.IPROTO_DELETE, 320, "key", []any{2}}, "[1]"},
+		{request{iproto.IPROTO_DELETE, 320, "key", []any{1000}}, "[1000]"},
+		{request{iproto.IPROTO_DELETE, 320, "uuid key", []any{oldText}}, "[NEW]"},
+		{updated(320, 1, "=", 2, oldText), "[2][[=,2,NEW]]"},
+		{updated(320, 1, "=", "uuid", oldText), "[2][[=,uuid,NEW]]"},
+		{updated(320, 1, "=", "[2]", oldText), "[2][[=,[2],NEW]]"},
+		{updated(320, 1, "=", 1, 1), "[2][[=,1,2]]"},
+		{updated(320, 1, "=", 3, oldText), "[2][[=,3,OLD]]"},
+		{updated(320, 1, "!", -1, "name"), "[2][[!,-1,name]]"},
+		{updated(320, 1, "#", "name", 1), "[2][[#,name,1]]"},
+		{updated(320, 9, "no operation"), "[9][[no operation]]"},
+		{request{iproto.IPROTO_UPSERT, 320, "ops", []any{1, []any{"=", 2, oldText}}}, "[2][[=,2,NEW]]"},
+		{inserted(272, "cluster", setText), "[cluster,NEWSET]"},
+		{inserted(272, "replicaset_uuid", setText), "[replicaset_uuid,NEWSET]"},
+		{updated(272, "replicaset_uuid", "=", "value", setText), "[replicaset_uuid][[=,value,NEWSET]]"},
+		{inserted(272, "bootstrap_leader_uuid", oldText), "[bootstrap_leader_uuid,NEW]"},
+		{inserted(272, "bootstrap_leader_uuid", otherText), "[bootstrap_leader_uuid,OTHER]"},
+		{inserted(272, "note", oldText), "[note,OLD]"},
+		{updated(272, "max_id", "+", 2, 1), "[max_id][[+,2,1]]"},
+		{inserted(388, oldText, map[int]int{1: 2}), "[NEW,{$map:[[2,2]]}]"},
+		{updated(388, otherText, "=", 2, map[int]int{2: 1}), "[OTHER][[=,2,{$map:[[1,1]]}]]"},
+		{updated(388, otherText, "=", "opts.type", "replica"), "[OTHER][[=,opts.type,replica]]"},
+		{inserted(396, 1, 1, 1), "[1,2,1]"},
+		{request{iproto.IPROTO_DELETE, 396, "key", []any{2, 2, 2}}, "[2,1,2]"},
+		{inserted(512, 1, oldText, setText), "[1,OLD,SET]"},
+	} {
+		t.Run(tc.want, func(t *testing.T) {
+			dst, _ := cloneOf(t, handMade(t, nil, tc.request), newInstance, everyChange...)
+			if got := bodiesIn(t, dst, xlog(0)); len(got) != 1 || got[0] != tc.want {
+				t.Errorf("got %v", got)
+			}
+		})
+	}
+}
+
+func TestCloneRefusesAnOperationThatItCannotRewrite(t *testing.T) {
+	for _, r := range []request{
+		updated(320, 1, ":", 2, 1, 1, "a"),
+		updated(320, 1, "=", -1, oldText),
+		updated(388, otherText, "+", "vclock[1]", 1),
+	} {
+		src := handMade(t, nil, r)
+		sample.WantError(t, failedClone(t, src, newInstance, everyChange...), fs.ErrInvalid, xlog(0), "row 1:1", "cannot be rewritten")
+		cloneOf(t, src, uuid.MustParse(oldText)) // which changes no such field
+	}
+}
+
+func TestCloneRefusesToMergeWithAReplicaThatNeverWrote(t *testing.T) {
+	member, remap := inserted(320, 2, otherText), backup.WithRemap(map[uint32]uint32{1: 2})
+	for _, src := range []string{handMade(t, []request{member}), handMade(t, nil, member)} {
+		sample.WantError(t, failedClone(t, src, newInstance, remap), fs.ErrInvalid, "id 2 is in use")
+	}
+}
+
+func TestCloneKeepsSnapshotTuplesInKeyOrder(t *testing.T) {
+	none := map[int]int{}
+	src := handMade(t, []request{
+		inserted(320, 2, otherText), inserted(388, otherText, none), inserted(388, oldText, none),
+		inserted(396, 5, 1, 7), inserted(396, 5, 2, 8), inserted(396, 6, 2, 9), inserted(512, 1, oldText),
+	})
+	dst, _ := cloneOf(t, src, newInstance, everyChange...)
+	want := []string{"[cluster,NEWSET]", "[1,OTHER]", "[2,NEW]", "[NEW,{$map:[]}]", "[OTHER,{$map:[]}]", "[5,1,8]", "[5,2,7]", "[6,1,9]", "[1,OLD]"}
+	if diff := cmp.Diff(want, bodiesIn(t, dst, snap(0))); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

@@ -1,0 +1,131 @@
+//go:build tarantool
+
+package backup_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/xlog/xlog/backup"
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/corpus"
+	"github.com/xlog/xlog/internal/sample"
+	"github.com/xlog/xlog/internal/tntest"
+)
+
+// wantLiveClone boots a clone, which must be what its report says, hold rows, and keep a write to every space.
+func wantLiveClone(t *testing.T, dst string, to backup.Identity, rows map[string][]string) {
+	t.Helper()
+	in := tntest.Start(t, dst, fmt.Sprintf("instance_uuid = '%v', replicaset_uuid = '%v'", to.Instance, to.ReplicaSet))
+	state := in.State()
+	if state.UUID != newInstance || state.ID != to.ReplicaID || state.VClock.String() != to.VClock.String() {
+		t.Fatalf("it is %v, replica %d at %v; want %+v", state.UUID, state.ID, state.VClock, to)
+	}
+	if diff := cmp.Diff(rows, in.Tuples()); diff != "" {
+		t.Fatalf("(-source +clone):\n%s", diff)
+	}
+	for _, then := range []string{"", "box.snapshot()"} {
+		for name := range rows {
+			in.Eval("local s = box.space[...] s:insert{1000 + s:count(), 'written in the clone'}", name)
+		}
+		want, lsn := in.Tuples(), in.VClock()[to.ReplicaID]
+		in.Eval(then)
+		in.Restart()
+		if diff := cmp.Diff(want, in.Tuples()); diff != "" || lsn <= to.VClock[to.ReplicaID] {
+			t.Fatalf("at LSN %d (-before +after a restart):\n%s", lsn, diff)
+		}
+	}
+	in.Stop()
+	wantRestorable(t, dst)
+}
+
+func TestCloneBootsWritableUnderItsNewIdentity(t *testing.T) {
+	source := tntest.Start(t, t.TempDir())
+	source.Eval(`local function create(name, options) box.schema.space.create(name, options):create_index('pk') end
+		create('m') create('l', {is_local = true}) create('v', {engine = 'vinyl'}) create('no_runs', {engine = 'vinyl'})
+		local function write(i)
+			box.begin() box.space.l:insert{i} box.space.m:insert{i, box.info.uuid} box.commit()
+			box.space.v:insert{i, box.info.uuid}
+		end
+		box.space._cluster:insert{2, ...}
+		for i = 1, 3 do write(i) box.snapshot() end
+		create('late', {engine = 'vinyl'}) write(4)
+		box.space._cluster:replace{2, ...}
+		box.space._cluster:update(2, {{'=', 2, ...}})
+		box.space._cluster.index.uuid:delete(...)
+		box.space._cluster.index.uuid:delete(...)`, otherText)
+	rows, old := source.Tuples(), source.State().UUID
+	source.Kill()
+	restored, _ := restore(t, source.Dir()) // whose vylog has not heard of the last space
+	for name, tc := range map[string]struct {
+		src  string
+		opts []backup.Option
+		id   uint32
+	}{
+		"a new UUID":              {source.Dir(), nil, 1},
+		"a remap":                 {source.Dir(), []backup.Option{backup.WithRemap(map[uint32]uint32{1: 31})}, 31},
+		"a swap and a new set":    {source.Dir(), everyChange, 2},
+		"of a restored directory": {restored, everyChange, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dst, report := cloneOf(t, tc.src, newInstance, tc.opts...)
+			if report.From.Instance != old || report.To.ReplicaID != tc.id || len(report.Findings) > 0 {
+				t.Errorf("got %+v", report)
+			}
+			for _, index := range []string{"515/0", "516/0"} {
+				_, err := os.Stat(filepath.Join(dst, index))
+				sample.Must(t, err)
+			}
+			wantLiveClone(t, dst, report.To, rows)
+		})
+	}
+}
+
+func TestCloneOfAReplicaThatRegisteredInItsXlog(t *testing.T) {
+	master := tntest.Start(t, t.TempDir())
+	master.Eval(`box.schema.user.grant('guest', 'replication')
+		box.schema.space.create('m'):create_index('pk') box.space.m:insert{1} box.snapshot()`)
+	replica := tntest.Start(t, t.TempDir(), fmt.Sprintf("replication = 'unix/:%s', replication_anon = true, read_only = true", master.Socket()))
+	replica.Eval("box.cfg{replication_anon = false} box.cfg{read_only = false} box.space.m:insert{2}")
+	rows := replica.Tuples()
+	replica.Stop()
+	master.Stop()
+	wantFinding(t, wantRestorable(t, replica.Dir()).Findings, backup.SeverityWarning, ".snap", "does not list its instance")
+	for id, opts := range map[uint32][]backup.Option{2: nil, 1: everyChange} {
+		dst, report := cloneOf(t, replica.Dir(), newInstance, opts...)
+		if report.To.ReplicaID != id {
+			t.Errorf("got %+v, want replica %d", report.To, id)
+		}
+		wantLiveClone(t, dst, report.To, rows)
+	}
+}
+
+func TestRemappedCorpusRecoversTheSameRows(t *testing.T) {
+	ids := map[uint32]uint32{1: 3, 2: 1, 3: 2}
+	for _, d := range corpus.Dirs(t) {
+		if !slices.Contains([]string{"2.6/basic", "2.6/multimaster/b", "2.6/synchro", "2.6/vinyl"}, d.Name) {
+			continue
+		}
+		t.Run(d.Name, func(t *testing.T) {
+			t.Parallel()
+			dst, _ := cloneOf(t, d.Path, newInstance, backup.WithRemap(ids))
+			got, want := tntest.Recover(t, dst), corpus.LoadState(t, d.Path)
+			clock := format.VClock{}
+			for id, lsn := range want.VClock {
+				clock[ids[id]] = lsn
+			}
+			if got.ID != ids[want.ID] || !cmp.Equal(got.VClock, clock) || got.SynchroQueueLen != want.SynchroQueueLen {
+				t.Errorf("it is replica %d at %v with %d pending", got.ID, got.VClock, got.SynchroQueueLen)
+			}
+			if diff := cmp.Diff(want.Tuples(), got.Tuples()); diff != "" {
+				t.Errorf("(-source +clone):\n%s", diff)
+			}
+		})
+	}
+}
