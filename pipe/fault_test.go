@@ -83,3 +83,22 @@ func TestMappedSourceThatShrinksFailsTheCopy(t *testing.T) {
 	})
 	sample.WantError(t, err, reader.ErrTruncated, "shrank")
 }
+
+func TestLongRawCopyIsExactAndStopsAtAFailedWrite(t *testing.T) {
+	data := fileOf(t, 20, sample.Rows(1, 1, 150_000)...)
+	faultfs.EachFailAt(t, func(dir string) {
+		sample.Must(t, os.WriteFile(filepath.Join(dir, "in.xlog"), data, 0o600))
+	}, func(disk *faultfs.FS) {
+		src, err := reader.Open(disk.Path("in.xlog"), reader.WithWorkers(2))
+		sample.Must(t, err)
+		defer src.Close()
+		dst, err := writer.Create(disk.Path("out.xlog"), src.Meta(), writer.WithWorkers(2), func(cfg *sink.Config) { cfg.FS = disk })
+		if err == nil {
+			_, err = pipe.CopyRaw(src, dst)
+			err = errors.Join(err, dst.Close())
+		}
+		if got, _ := os.ReadFile(disk.Path("out.xlog")); disk.Failed() != errors.Is(err, faultfs.ErrInjected) || bytes.Equal(got, data) != (err == nil) {
+			t.Errorf("got %d of %d bytes, and %v", len(got), len(data), err)
+		}
+	})
+}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"time"
 
 	"github.com/xlog/xlog/filter"
@@ -73,7 +72,8 @@ func Copy(src *reader.Reader, dst *writer.Writer, cfg Config) (rows, blocks int6
 }
 
 func (c *copier) run() error {
-	step := c.copyStored
+	stored := storedCopy{copier: c}
+	step := stored.step
 	if c.CountRows || c.Keep != nil || c.Edit != nil || c.Cut != nil || c.Reached != nil || c.Repack {
 		step = c.copyBlock
 	}
@@ -88,6 +88,7 @@ func (c *copier) run() error {
 	}) {
 		err = c.src.Err()
 	}
+	err = cmp.Or(stored.wait(), err)
 	if err == nil || err == io.EOF { //nolint:errorlint // a clean end is bare
 		err = cmp.Or(c.checkStopped(), c.dst.EndBlock(), c.report())
 	}
@@ -145,16 +146,6 @@ func (c *copier) report() error {
 		c.Progress(c.src.Offset())
 	}
 	return c.Context.Err()
-}
-
-// copyStored copies the blocks that the cursor has ready, unseen.
-func (c *copier) copyStored() error {
-	stored, blocks, err := c.src.NextStored(math.MaxInt)
-	if err != nil {
-		return err
-	}
-	c.unreported += len(stored)
-	return c.dst.WriteStored(stored, blocks, nil)
 }
 
 // take decides on the next transaction of the source. It returns

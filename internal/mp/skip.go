@@ -86,10 +86,32 @@ func Skip(b []byte, i int) (int, error) {
 		if uint(i) >= uint(len(b)) {
 			return 0, ErrShort
 		}
-		s := &shapes[b[i]]
+		// The rows of a space look alike, so branching on the usual kinds lets
+		// the processor run ahead, where a table would make it wait for each load.
+		c := b[i]
+		switch {
+		case c < 0x80:
+			i++
+			continue
+		case c < 0xa0:
+			i, left = i+1, left+int64(shapes[c].children)
+			continue
+		case c < 0xc0:
+			i += int(c) - 0x9f
+			continue
+		case c == 0xce:
+			i += 5
+			continue
+		case c == 0xcd:
+			i += 3
+			continue
+		case c == 0xcb:
+			i += 9
+			continue
+		}
+		s := &shapes[c]
 		if s.size != 0 {
 			i += int(s.size)
-			left += int64(s.children)
 			continue
 		}
 		if s.kind == Invalid {

@@ -52,6 +52,7 @@ type Sink struct {
 	blocks   int64
 	queue    *ordered.Queue[*job]
 	queued   int // at least the bytes in queue
+	workers  int
 	idle     []*job
 }
 
@@ -69,7 +70,8 @@ func prepare(name string, meta *format.Meta, cfg Config) (*Sink, []byte, error) 
 	if s.rowPerBlock = cmp.Or(meta.FormatVer, format.FormatVersion) != format.FormatVersion; s.rowPerBlock {
 		s.policy.Disabled = true
 	}
-	s.queue = newQueue(min(cmp.Or(cfg.Workers, ordered.DefaultWorkers()), ordered.MaxWorkers))
+	s.workers = min(cmp.Or(cfg.Workers, ordered.DefaultWorkers()), ordered.MaxWorkers)
+	s.queue = newQueue(s.workers)
 	return s, header, nil
 }
 
@@ -158,6 +160,9 @@ func ToStream(w io.Writer, meta *format.Meta, cfg Config) (*Sink, error) {
 
 // Filetype returns the type of the file.
 func (s *Sink) Filetype() format.Filetype { return s.rules.filetype }
+
+// Parallel reports whether the file may be written from another goroutine than the caller's.
+func (s *Sink) Parallel() bool { return s.workers > 1 && s.out.stream == nil }
 
 // Reached reports whether the blocks that have ended make the file at least size bytes long.
 func (s *Sink) Reached(size int64) bool {
