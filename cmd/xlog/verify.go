@@ -57,13 +57,21 @@ func (v *verify) run(ctx context.Context, src string) error {
 }
 
 func describeVerified(text *reportText, r *backup.VerifyReport) {
-	switch n := len(r.Findings); {
-	case !r.Restorable:
-		text.fieldf("verdict", "NOT restorable")
-	case n == 0:
-		text.fieldf("verdict", "restorable")
-	default:
-		text.fieldf("verdict", "restorable, with warnings")
+	verdict := "restorable"
+	if r.NDJSON != nil {
+		verdict = "intact"
+	}
+	if !r.Restorable {
+		verdict = "NOT " + verdict
+	} else if len(r.Findings) > 0 {
+		verdict += ", with warnings"
+	}
+	text.fieldf("verdict", "%s", verdict)
+	if log := r.NDJSON; log != nil {
+		text.fieldf("ndjson", "files %d, transactions %d", log.Files, log.Transactions)
+		if log.Transactions > 0 {
+			text.fieldf("range", "from %d%s to %d%s", log.First, timeText(log.FirstTime), log.Last, timeText(log.LastTime))
+		}
 	}
 	if r.Snapshot != "" {
 		text.fieldf("instance", "%v", r.Instance)

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/backup"
+	"github.com/xlog/xlog/format"
+)
+
+type clone struct {
+	backupJob
+	instance, replicaSet uuidFlag
+	remap                remapFlag
+}
+
+type cloneReport struct {
+	*backup.CloneReport
+	jobError
+}
+
+func newClone(con *console) *cobra.Command {
+	c := &clone{backupJob: backupJob{con: con}, remap: remapFlag{}}
+	cmd := &cobra.Command{
+		Use:   "clone SRC DST --uuid UUID [--replicaset-uuid UUID] [--remap OLD=NEW]",
+		Short: "Copy a data directory under a new identity",
+		Long: `Copy a data directory under a new identity.
+
+It rewrites the headers and the rows of system spaces that hold the identity,
+and no user's tuple. SRC must pass verify. Without --replicaset-uuid the clone
+still belongs to the replica set of SRC, under the same replica id unless that
+is remapped, so keep it away from the other members.
+
+` + outputHelp,
+		Example: `  xlog clone backup staging --uuid "$(uuidgen)" --replicaset-uuid "$(uuidgen)"
+  xlog clone replica-2 alone --uuid "$(uuidgen)" --remap 2=1,1=2`,
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0], args[1]) },
+	}
+	cmd.Flags().Var(&c.instance, "uuid", "the new instance UUID, or the old one to keep it")
+	cmd.Flags().Var(&c.replicaSet, "replicaset-uuid", "the new replica set UUID")
+	cmd.Flags().Var(c.remap, "remap", "renumber a replica in every row and vclock; repeat it or use commas")
+	c.register(cmd, "the directory to read", "the directory to make")
+	return cmd
+}
+
+func (c *clone) run(ctx context.Context, src, dst string) error {
+	if uuid.UUID(c.instance) == uuid.Nil {
+		return usagef("give the clone's instance UUID with --uuid; uuidgen makes one")
+	}
+	opts := append(c.options("clone"), backup.WithRemap(c.remap))
+	if id := uuid.UUID(c.replicaSet); id != uuid.Nil {
+		opts = append(opts, backup.WithReplicaSet(id))
+	}
+	var text reportText
+	report, err := backup.Clone(ctx, src, dst, uuid.UUID(c.instance), opts...)
+	if from, to := report.From, report.To; err == nil {
+		text.fieldf("cloned", "%s", dst)
+		text.fieldf("instance", "%s", changeText(from.Instance, to.Instance))
+		text.fieldf("set", "%s", changeText(from.ReplicaSet, to.ReplicaSet))
+		text.fieldf("id", "%s", changeText(from.ReplicaID, to.ReplicaID))
+		text.fieldf("vclock", "%s", changeText(from.VClock.String(), to.VClock.String()))
+		text.fieldf("files", "%d", len(report.Files))
+	}
+	text.findings(report.Findings)
+	return finishJob(&c.backupJob, cloneReport{report, jobErrorOf(err)}, &text, err)
+}
+
+func changeText[T comparable](from, to T) string {
+	if from == to {
+		return fmt.Sprintf("%v, as before", to)
+	}
+	return fmt.Sprintf("%v, was %v", to, from)
+}
+
+// A remapFlag maps old replica ids to new ones.
+type remapFlag map[uint32]uint32
+
+func (f remapFlag) Type() string { return "OLD=NEW" }
+
+func (f remapFlag) String() string { return "" }
+
+func (f remapFlag) Set(s string) error {
+	for pair := range strings.SplitSeq(s, ",") {
+		oldText, newText, _ := strings.Cut(pair, "=")
+		from, _ := strconv.ParseUint(strings.TrimSpace(oldText), 10, 32)
+		to, _ := strconv.ParseUint(strings.TrimSpace(newText), 10, 32)
+		if min(from, to) == 0 || max(from, to) > format.MaxReplicaID {
+			return errors.New("a remap is OLD=NEW, with replica ids from 1 to 31")
+		}
+		for other, taken := range f {
+			if other == uint32(from) || taken == uint32(to) {
+				return fmt.Errorf("%d=%d clashes with %d=%d", from, to, other, taken)
+			}
+		}
+		f[uint32(from)] = uint32(to)
+	}
+	return nil
+}
