@@ -8,12 +8,14 @@ SOAK_KILLS ?= 200
 BENCH_DIR ?= .cache/bench-$(SCALE)
 
 PLATFORMS := darwin/arm64 linux/386 linux/amd64 windows/amd64
+RELEASES  := darwin/amd64 darwin/arm64 linux/amd64 linux/arm64
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 # A module of its own, so that only it depends on Pebble. It is checked unless PKGS is given.
 COMMITS     := internal/bench/commits
 ALL_MODULES := $(filter ./...,$(PKGS))
 
-.PHONY: help test test-race test-integration soak vet lint cross fuzz bench bench-ratio bench-go bench-cat bench-wal ci
+.PHONY: help test test-race test-integration soak vet lint cross dist fuzz bench bench-ratio bench-go bench-cat bench-wal ci
 
 # Measurements must not overlap.
 .NOTPARALLEL:
@@ -45,6 +47,14 @@ cross: ## Build for each supported platform, without cgo
 	@set -e; for p in $(PLATFORMS); do \
 		echo "build $$p"; CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build ./...; \
 	done
+
+dist: ## Build static binaries of xlog, with checksums, in dist/ (VERSION)
+	rm -rf dist
+	@set -e; for p in $(RELEASES); do \
+		echo "build $$p"; CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath \
+			-ldflags '-s -w -X main.version=$(VERSION)' -o dist/xlog-$${p%/*}-$${p#*/} ./cmd/xlog; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) xlog-* >SHA256SUMS
 
 fuzz: ## Run each fuzz target in turn (FUZZTIME, FUZZ, PKGS)
 	@set -e; list=$$(go test -list '^Fuzz' $(PKGS)) || { echo "$$list"; exit 1; }; \
