@@ -19,7 +19,7 @@ const (
 
 // Encode appends the line of r, with its line feed, to dst. On failure it returns dst as it was.
 func Encode(dst []byte, r Record) ([]byte, error) {
-	line, err := appendHead(dst, r.Tx, r.Time)
+	line, err := new(Encoder).appendHead(dst, r.Tx, r.Time)
 	if err == nil {
 		line, err = appendChanges(line, r.Changes, nil)
 	}
@@ -29,8 +29,8 @@ func Encode(dst []byte, r Record) ([]byte, error) {
 	return seal(line, len(dst)), nil
 }
 
-// A Draft is a record that is checked and encoded, but has no number or time yet. It lets
-// a writer do the costly part of [Encode] outside its lock. Its memory is used again by Set.
+// A Draft is a record that is checked and encoded, but has no number or time yet. With an [Encoder]
+// it lets a writer do the costly part of [Encode] outside its lock. Its memory is used again by Set.
 type Draft struct {
 	body    []byte
 	changes []Change
@@ -54,28 +54,38 @@ func (d *Draft) Changes() []Change { return d.changes }
 // MaxLen returns the length of the line with the longest number and time.
 func (d *Draft) MaxLen() int { return len(d.body) + maxEnvelope }
 
+// An Encoder numbers drafts. It spells a time once for all the lines in a row that share it. The zero value is ready.
+type Encoder struct {
+	time time.Time
+	text [len(timeKey + time.RFC3339Nano)]byte
+	size int // of text
+}
+
 // Encode is the function Encode for the changes in d.
-func (d *Draft) Encode(dst []byte, tx int64, t time.Time) ([]byte, error) {
+func (e *Encoder) Encode(dst []byte, d *Draft, tx int64, t time.Time) ([]byte, error) {
 	if len(d.body) == 0 {
 		return dst, invalid(errNoChange)
 	}
-	line, err := appendHead(dst, tx, t)
+	line, err := e.appendHead(dst, tx, t)
 	if err != nil {
 		return dst, err
 	}
 	return seal(append(line, d.body...), len(dst)), nil
 }
 
-func appendHead(dst []byte, tx int64, t time.Time) ([]byte, error) {
+func (e *Encoder) appendHead(dst []byte, tx int64, t time.Time) ([]byte, error) {
 	if tx < 1 {
 		return nil, invalid(fmt.Errorf(`"_tx" is %d, and starts at 1`, tx))
 	}
-	dst = strconv.AppendInt(append(dst, txKey...), tx, 10)
-	dst, err := t.UTC().AppendText(append(dst, timeKey...))
-	if err != nil {
-		return nil, invalid(fmt.Errorf(`"_ts": %w`, err))
+	if e.size == 0 || !t.Equal(e.time) {
+		e.size = 0
+		text, err := t.UTC().AppendText(append(e.text[:0], timeKey...))
+		if err != nil {
+			return nil, invalid(fmt.Errorf(`"_ts": %w`, err))
+		}
+		e.time, e.size = t.Round(0), len(append(text, `",`...))
 	}
-	return append(dst, `",`...), nil
+	return append(strconv.AppendInt(append(dst, txKey...), tx, 10), e.text[:e.size]...), nil
 }
 
 func seal(dst []byte, start int) []byte { return append(appendTrailer(dst, dst[start:]), '\n') }

@@ -30,24 +30,39 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
-func FuzzDocumentsAgreeWithEncodingJSON(f *testing.F) {
-	f.Add("{ \"a\": [1.0e-3, true, null, \"\\u00e9\\n\u2028 and a longer run\"], \"b\": {} }")
-	escaper := strings.NewReplacer("\u0085", `\u0085`, "\u2028", `\u2028`, "\u2029", `\u2029`)
-	f.Fuzz(func(t *testing.T, doc string) {
-		var want bytes.Buffer
-		valid := json.Compact(&want, []byte(doc)) == nil && utf8.ValidString(doc) && want.Bytes()[0] == '{'
-		_, err := ndjson.Encode(nil, record(put(doc)))
-		switch {
-		case err == nil && !valid:
-			t.Fatalf("accepted %q", doc)
-		case err == nil:
-			if got := roundTrip(t, record(put(doc))).Changes[0].Doc; string(got) != escaper.Replace(want.String()) {
-				t.Fatalf("got %q, want %q", got, want.String())
-			}
-		case valid && !strings.Contains(err.Error(), "surrogate") && !strings.Contains(err.Error(), "nesting"):
-			t.Fatalf("refused %q: %v", doc, err)
+const sampleDoc = "{ \"a\": [1.0e-3, -0, true, null, \"\\u00e9\\n\u2028 and a longer run\"], \"b\": {} }"
+
+var escaper = strings.NewReplacer("\u0085", `\u0085`, "\u2028", `\u2028`, "\u2029", `\u2029`)
+
+func agreeWithEncodingJSON(t *testing.T, doc string) {
+	var want bytes.Buffer
+	valid := json.Compact(&want, []byte(doc)) == nil && utf8.ValidString(doc) && want.Bytes()[0] == '{'
+	line, err := ndjson.Encode(nil, record(put(doc)))
+	switch {
+	case err == nil && !valid:
+		t.Fatalf("accepted %q", doc)
+	case err == nil:
+		if r, err := ndjson.Decode(line); err != nil || string(r.Changes[0].Doc) != escaper.Replace(want.String()) {
+			t.Fatalf("got %q, %v; want %q in it", line, err, want.String())
 		}
-	})
+	case valid && !strings.Contains(err.Error(), "surrogate") && !strings.Contains(err.Error(), "nesting"):
+		t.Fatalf("refused %q: %v", doc, err)
+	}
+}
+
+func TestEveryChangedByteIsJudgedAsEncodingJSONDoes(t *testing.T) {
+	for i := range len(sampleDoc) {
+		agreeWithEncodingJSON(t, sampleDoc[:i])
+		agreeWithEncodingJSON(t, sampleDoc[:i]+sampleDoc[i+1:])
+		for b := range 256 {
+			agreeWithEncodingJSON(t, sampleDoc[:i]+string([]byte{byte(b)})+sampleDoc[i+1:])
+		}
+	}
+}
+
+func FuzzDocumentsAgreeWithEncodingJSON(f *testing.F) {
+	f.Add(sampleDoc)
+	f.Fuzz(agreeWithEncodingJSON)
 }
 
 func FuzzParseChanges(f *testing.F) {

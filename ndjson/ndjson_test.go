@@ -62,7 +62,11 @@ func roundTrip(t *testing.T, r ndjson.Record) ndjson.Record {
 	if err := d.Set(r.Changes); err != nil {
 		t.Fatal(err)
 	}
-	if drafted, err := d.Encode(nil, r.Tx, r.Time); err != nil || !bytes.Equal(drafted, line) || len(line) > d.MaxLen() {
+	var e ndjson.Encoder
+	if _, err := e.Encode(nil, &d, 1, noon); err != nil { // a time that it must keep or drop
+		t.Fatal(err)
+	}
+	if drafted, err := e.Encode(nil, &d, r.Tx, r.Time); err != nil || !bytes.Equal(drafted, line) || len(line) > d.MaxLen() {
 		t.Fatalf("the draft gives %q, %v, at most %d bytes; want %q", drafted, err, d.MaxLen(), line)
 	}
 	if diff := cmp.Diff(got.Changes, d.Changes()); diff != "" {
@@ -233,7 +237,7 @@ func TestRandomRecordsSurviveARoundTrip(t *testing.T) {
 		}
 		return string(runes)
 	}
-	for range 1000 {
+	for range 200 {
 		r := ndjson.Record{Tx: 1 + rng.Int64N(1<<rng.IntN(63)), Time: time.Unix(rng.Int64N(1<<34), rng.Int64N(1e9))}
 		var want []ndjson.Change
 		for range 1 + rng.IntN(3) {

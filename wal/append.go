@@ -22,14 +22,15 @@ func (l *Log[T]) Append(ctx context.Context, items ...T) (int64, error) {
 	} else if cancelled := ctx.Done(); cancelled != nil {
 		select {
 		case <-r.own.done:
-			return r.own.number, r.own.err
 		case <-cancelled:
 			if l.queue.withdraw(r) {
 				return 0, ctx.Err()
 			}
 		}
 	}
-	return r.own.Wait()
+	number, err := r.own.Wait()
+	l.gatherer.woke()
+	return number, err
 }
 
 // Submit is Append that returns once the transaction is queued, so that one goroutine can have many

@@ -3,7 +3,6 @@ package wal
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -13,9 +12,6 @@ import (
 type committer[T any] struct {
 	out   appender[T]
 	check atomic.Pointer[func(Tx[T]) error]
-
-	expected int           // the requests that were under way at the end of the last commit
-	patience time.Duration // how long they are worth waiting for
 }
 
 // SetCheck has check called for each transaction, one at a time and in commit order, with the number
@@ -42,7 +38,7 @@ var errAbandoned = errors.New("a goroutine ended in the middle of a commit")
 
 // commitNext commits one batch. It reports whether the caller is still the leader.
 func (l *Log[T]) commitNext() (more bool) {
-	l.gather()
+	l.gatherer.gather(&l.queue.length)
 	b, err := l.queue.take()
 	returned := false
 	defer func() {
@@ -58,25 +54,6 @@ func (l *Log[T]) commitNext() (more bool) {
 	}
 	returned = true
 	return l.answer(b, err)
-}
-
-// gather lets the writers that the last commit woke come back. Without it they would just
-// miss this one, and the writers would settle into two groups that take turns at the disk.
-// It gives up once nobody arrives for some turns of the scheduler, or its patience is spent.
-func (l *Log[T]) gather() {
-	const maxIdleTurns = 64
-	c := &l.committer
-	queued := int(l.queue.length.Load())
-	if queued >= c.expected {
-		return
-	}
-	start := time.Now()
-	for idle := 0; queued < c.expected && idle < maxIdleTurns && time.Since(start) < c.patience; idle++ {
-		runtime.Gosched()
-		if now := int(l.queue.length.Load()); now != queued {
-			queued, idle = now, 0
-		}
-	}
 }
 
 // commit numbers, checks and writes requests. Its error is the disk's.
@@ -108,11 +85,10 @@ func (l *Log[T]) commit(requests []*request[T]) error {
 	case l.cfg.durability == Relaxed:
 		return l.writeRelaxed(last)
 	}
-	syncStart := time.Now()
 	if err := c.out.sync(); err != nil {
 		return err
 	}
-	c.patience = time.Since(syncStart) / 2
+	l.gatherer.patience = time.Since(start)
 	l.last.Store(last)
 	l.publish(last)
 	return nil
@@ -129,15 +105,19 @@ func runCheck[T any](check func(Tx[T]) error, tx Tx[T]) (err error) {
 
 // answer wakes the callers of a batch, failing them all if failure is set. It reports whether the caller is still the leader.
 func (l *Log[T]) answer(b batch[T], failure error) (more bool) {
+	waiting := 0
 	for _, r := range b.requests {
 		if failure != nil {
 			r.result.number, r.result.err = 0, failure
 		}
-		if r.result != &r.own {
+		if r.result == &r.own {
+			waiting++
+		} else {
 			l.recycle(r)
 		}
 	}
-	l.committer.expected = min(len(b.requests)+int(l.queue.length.Load()), l.queue.limit)
+	l.gatherer.waking.Add(int32(waiting))
+	l.gatherer.expected = min(len(b.requests)+int(l.queue.length.Load()), l.queue.limit)
 	more = l.queue.finish(b)
 	if b.done != nil {
 		close(b.done)

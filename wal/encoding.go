@@ -97,6 +97,14 @@ type appender[T any] interface {
 	abandon()
 }
 
+// emptied returns an appender's buffer for the next commit, unless it has served a huge one.
+func emptied(buf []byte) []byte {
+	if cap(buf) > 4<<20 {
+		return nil
+	}
+	return buf[:0]
+}
+
 // A logEnd is where recovery has left a log.
 type logEnd struct {
 	file logFile // the newest; zero if there is none

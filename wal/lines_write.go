@@ -9,15 +9,13 @@ import (
 	"github.com/xlog/xlog/ndjson"
 )
 
-// maxKeptBuffer is the size above which a buffer has served one huge commit, and is not used again.
-const maxKeptBuffer = 4 << 20
-
 type lineAppender struct {
 	dir string
 	cfg config
 
 	current            logFile
 	file               fsys.File // nil between files
+	encoder            ndjson.Encoder
 	buf                []byte
 	written, allocated int64
 }
@@ -40,7 +38,7 @@ func (a *lineAppender) fits(d *draft[ndjson.Change], number int64, now time.Time
 	if size == 0 || size+int64(d.size) <= a.cfg.maxFileSize {
 		return true
 	}
-	line, _ := d.line.Encode(nil, number, now) // add meets the same error
+	line, _ := a.encoder.Encode(nil, &d.line, number, now) // add meets the same error
 	return size+int64(len(line)) <= a.cfg.maxFileSize
 }
 
@@ -50,7 +48,7 @@ func (a *lineAppender) add(d *draft[ndjson.Change], number int64, now time.Time)
 			return err
 		}
 	}
-	a.buf, err = d.line.Encode(a.buf, number, now)
+	a.buf, err = a.encoder.Encode(a.buf, &d.line, number, now)
 	return err
 }
 
@@ -75,9 +73,7 @@ func (a *lineAppender) flush() error {
 		_ = a.file.Allocate(a.written, a.allocated-a.written) // the write may still fit, and says so if not
 	}
 	_, err := a.file.WriteAt(a.buf, a.written)
-	if a.written, a.buf = end, a.buf[:0]; cap(a.buf) > maxKeptBuffer {
-		a.buf = nil
-	}
+	a.written, a.buf = end, emptied(a.buf)
 	return err
 }
 

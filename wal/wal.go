@@ -47,6 +47,7 @@ type Log[T any] struct {
 	queue     queue[T]
 	requests  sync.Pool
 	committer committer[T]
+	gatherer  gatherer
 	syncer    syncer
 
 	last, synced atomic.Int64
@@ -93,6 +94,7 @@ func Open[T any](dir string, enc Encoding[T], opts ...Option) (*Log[T], error) {
 	l.last.Store(end.last)
 	l.synced.Store(end.last)
 	l.queue.init(cfg.queueSize)
+	l.gatherer.awake = make(chan struct{}, 1)
 	l.requests.New = func() any { return new(request[T]) }
 	if cfg.durability == Relaxed {
 		l.chores.Go(l.syncPeriodically)

@@ -13,8 +13,13 @@ import (
 	"github.com/xlog/xlog/reader"
 )
 
-// An xlogAppender writes each commit as one block.
-type xlogAppender struct{ rotor *rotor.Rotor }
+// An xlogAppender writes each commit as one block. It encodes that itself, because
+// the rotor would validate the rows a second time while every writer waits.
+type xlogAppender struct {
+	rotor *rotor.Rotor
+	block []byte
+	last  [1]format.XRow // the position of its last row
+}
 
 func (xlogEncoding) openAppender(dir string, cfg config, end logEnd) (appender[format.XRow], error) {
 	instance, err := instanceOf(end.file)
@@ -24,11 +29,10 @@ func (xlogEncoding) openAppender(dir string, cfg config, end logEnd) (appender[f
 	r, err := rotor.Open(rotor.Config{
 		Dir: dir, Instance: instance, Start: vclockAt(end.last), MaxFileSize: cfg.maxFileSize, Live: true,
 		Sink: sink.Config{
-			FS: cfg.disk, DraftOptions: fsys.DraftOptions{Sync: fsys.SyncData},
-			Compression: frame.Policy{Disabled: true}, Workers: 1, Preallocate: cfg.allocStep(),
+			FS: cfg.disk, DraftOptions: fsys.DraftOptions{Sync: fsys.SyncData}, Workers: 1, Preallocate: cfg.allocStep(),
 		},
 	})
-	return xlogAppender{r}, err
+	return &xlogAppender{rotor: r}, err
 }
 
 func instanceOf(newest logFile) (uuid.UUID, error) {
@@ -42,15 +46,44 @@ func instanceOf(newest logFile) (uuid.UUID, error) {
 	return meta.InstanceUUID, nil
 }
 
-func (a xlogAppender) fits(*draft[format.XRow], int64, time.Time) bool { return !a.rotor.Full() }
-
-func (a xlogAppender) add(d *draft[format.XRow], _ int64, _ time.Time) error {
-	return a.rotor.WriteTx(d.items, rotor.Batch)
+func (a *xlogAppender) fits(*draft[format.XRow], int64, time.Time) bool {
+	return len(a.block) > 0 || !a.rotor.Full()
 }
 
-func (a xlogAppender) path() string   { return a.rotor.Path() }
-func (a xlogAppender) flush() error   { return a.rotor.Flush() }
-func (a xlogAppender) sync() error    { return a.rotor.Sync() }
-func (a xlogAppender) endFile() error { return a.rotor.RotateIfFull() }
-func (a xlogAppender) close() error   { return a.rotor.Close() }
-func (a xlogAppender) abandon()       { a.rotor.Abandon() }
+func (a *xlogAppender) add(d *draft[format.XRow], number int64, _ time.Time) (err error) {
+	if len(a.block) == 0 {
+		a.block, err = frame.Reserve(a.block), a.rotor.StartFile()
+	}
+	for i := 0; i < len(d.items) && err == nil; i++ {
+		a.block, err = format.EncodeXRow(a.block, d.items[i])
+	}
+	a.last[0].ReplicaID, a.last[0].LSN = replicaID, number
+	return err
+}
+
+func (a *xlogAppender) flush() error {
+	block := a.block
+	if len(block) == 0 {
+		return nil
+	}
+	a.block = emptied(block)
+	if err := frame.Seal(block, frame.RowMarker); err != nil {
+		return err
+	}
+	if err := a.rotor.WriteStored(block, a.last[:]); err != nil {
+		return err
+	}
+	return a.rotor.Flush()
+}
+
+func (a *xlogAppender) sync() error {
+	if err := a.flush(); err != nil {
+		return err
+	}
+	return a.rotor.Sync()
+}
+
+func (a *xlogAppender) path() string   { return a.rotor.Path() }
+func (a *xlogAppender) endFile() error { return a.rotor.RotateIfFull() }
+func (a *xlogAppender) close() error   { return a.rotor.Close() }
+func (a *xlogAppender) abandon()       { a.rotor.Abandon() }

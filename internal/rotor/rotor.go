@@ -120,6 +120,28 @@ func (r *Rotor) WriteTx(rows []format.XRow, full sink.Limits) error {
 	return nil
 }
 
+// StartFile starts a file if there is none.
+func (r *Rotor) StartFile() error {
+	if r.err == nil && r.file == nil {
+		return r.note(r.startFile(nil))
+	}
+	return r.err
+}
+
+// WriteStored adds a block of whole transactions that the caller has validated,
+// encoded and sealed. last is the last row of each replica in it.
+func (r *Rotor) WriteStored(block []byte, last []format.XRow) error {
+	if err := r.StartFile(); err != nil {
+		return err
+	}
+	if err := r.file.WriteStored(block, 1, last); err != nil {
+		return r.note(err)
+	}
+	r.clock.Follow(last)
+	r.wrote = true
+	return nil
+}
+
 // note makes err final, unless it is a refusal.
 func (r *Rotor) note(err error) error {
 	if !errors.Is(err, sink.ErrInvalid) {
@@ -147,7 +169,7 @@ func (r *Rotor) startFile(first []format.XRow) (err error) {
 	return nil
 }
 
-// Path returns the final name of the file that the last accepted transaction went to.
+// Path returns the final name of the file that was started last.
 func (r *Rotor) Path() string { return r.cfg.path(r.prev.Signature()) }
 
 // Full reports whether the blocks that have ended fill the current file.
