@@ -84,28 +84,45 @@ type transfer struct {
 	rowless bool
 	rows    copier.Config
 	reading []reader.Option
+	open    func() (*reader.Reader, error) // if set, opens from in another way than with reading
 }
 
 func (t transfer) name() string { return path.Join(t.levels...) }
 
 // transfer makes a file. Blocks that it does not change are copied as stored.
 func (o *output) transfer(t transfer) error {
-	like, err := o.access(t.from)
-	if err = cmp.Or(err, o.draft.Mkdir(t.levels[:len(t.levels)-1]...)); err != nil {
+	if err := o.draft.Mkdir(t.levels[:len(t.levels)-1]...); err != nil {
 		return err
 	}
-	r, err := o.open(t.from, t.reading...)
+	return o.transferTo(o.draft.Path(t.levels...), t)
+}
+
+// create starts the file dst, with the permissions and owner of the source's file from.
+func (s *source) create(dst, from string, header *format.Meta) (*writer.Writer, error) {
+	like, err := s.access(from)
+	if err != nil {
+		return nil, err
+	}
+	return writer.Create(dst, header, func(cfg *sink.Config) { cfg.FS, cfg.Like = s.disk, like })
+}
+
+// transferTo is transfer to any path. The file appears whole or not at all.
+func (s *source) transferTo(dst string, t transfer) error {
+	if t.open == nil {
+		t.open = func() (*reader.Reader, error) { return s.open(t.from, t.reading...) }
+	}
+	r, err := t.open()
 	if err != nil {
 		return err
 	}
-	w, err := writer.Create(o.draft.Path(t.levels...), cmp.Or(t.header, r.Meta()), func(cfg *sink.Config) { cfg.FS, cfg.Like = o.disk, like })
+	w, err := s.create(dst, t.from, cmp.Or(t.header, r.Meta()))
 	if err != nil {
 		return errors.Join(err, r.Close())
 	}
 	if !t.rowless {
-		t.rows.Context, t.rows.Progress = o.ctx, func(offset int64) { _ = o.report(offset) } // the copy watches the context
+		t.rows.Context, t.rows.Progress = s.ctx, func(offset int64) { _ = s.report(offset) } // the copy watches the context
 		_, _, err = copier.Copy(r, w, t.rows)
-		o.done += r.Offset()
+		s.done += r.Offset()
 	}
 	return cmp.Or(err, w.Close(), r.Close())
 }

@@ -14,6 +14,8 @@ type queue struct {
 	// fates has what became of the transactions that were pending at the last call of pending, by their last rows.
 	fates map[format.Position]Fate
 	found findings
+	// rolledBack, if set, hears of every transaction that is rolled back, by its last row.
+	rolledBack func(format.Position)
 }
 
 type waiter struct {
@@ -55,6 +57,9 @@ func (q *queue) take(l *log, tx []format.XRow) bool {
 }
 
 func (q *queue) decide(e synchro.Entry[waiter]) {
+	if e.Fate == synchro.RolledBack && q.rolledBack != nil {
+		q.rolledBack(e.Payload.lastRow)
+	}
 	if _, watched := q.fates[e.Payload.lastRow]; watched && e.Fate == synchro.Committed {
 		q.fates[e.Payload.lastRow] = FateConfirmed
 	} else if watched && e.Fate == synchro.RolledBack {

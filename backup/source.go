@@ -140,11 +140,16 @@ var errEnough = errors.New("enough has been read")
 // scan gives the lent transactions of a file to visit, and returns the first error of either.
 // The Reader is there for its offset and, as visit is called once more with nil, for how the file ends.
 func (s *source) scan(name string, visit func(*reader.Reader, []format.XRow) error, opts ...reader.Option) error {
-	const txsPerReport = 1 << 13
 	r, err := s.open(name, opts...)
 	if err != nil {
 		return err
 	}
+	return s.scanReader(r, visit)
+}
+
+// scanReader is scan for a file that is open. It closes it.
+func (s *source) scanReader(r *reader.Reader, visit func(*reader.Reader, []format.XRow) error) (err error) {
+	const txsPerReport = 1 << 13
 	for n := 1; err == nil && r.ScanTx(); n++ {
 		if err = visit(r, r.Tx()); err == nil && n%txsPerReport == 0 {
 			err = s.report(r.Offset())
