@@ -79,6 +79,7 @@ linters:
             - "!${base-path}/cmd/**"
             - "!${base-path}/examples/**"
             - "!${base-path}/internal/bench/**"
+            - "!${base-path}/internal/play/**"
             - "!${base-path}/internal/render/**"
           deny:
             - { pkg: github.com/schollz/progressbar, desc: &command for the command and examples only }
@@ -87,6 +88,7 @@ linters:
             - { pkg: go.yaml.in/yaml, desc: *command }
             - { pkg: golang.org/x/term, desc: *command }
             - { pkg: github.com/xlog/xlog/cmd, desc: *command }
+            - { pkg: github.com/xlog/xlog/internal/play, desc: *command }
             - { pkg: github.com/xlog/xlog/internal/render, desc: *command }
         test-only:
           files:

@@ -1,0 +1,99 @@
+package play
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/format"
+)
+
+const (
+	batchBytes = 1 << 20
+	// maxPacket is below the 2 GiB that Tarantool takes, by more than all but the requests need.
+	maxPacket = 1<<31 - 1<<20
+	// requestBytes bounds what describes one request on the wire.
+	requestBytes = 40
+)
+
+var errTooLarge = errors.New("the transaction is larger than the 2 GiB that one request can carry")
+
+// A request is one row as it goes to the server.
+type request struct {
+	typ                iproto.Type
+	space, index, base uint32
+	// In the batch's data, the key or else the tuple runs from start to ops, and any operations from there to end.
+	start, ops, end int
+
+	row       format.Position
+	truncates uint32 // the space, if this is a truncate
+}
+
+// fail returns the error for r, in the transaction that ends at after.
+func (r *request) fail(file string, after *mark, cause error) error {
+	e := &RowError{file, r.row.String(), fmt.Sprintf("%s on space %d", format.TypeName(r.typ), r.space), cause}
+	if after.inSnapshot {
+		e.Row = strconv.FormatInt(r.row.LSN, 10)
+	}
+	if r.truncates != 0 {
+		e.Request = fmt.Sprintf("truncate of space %d", r.truncates)
+	}
+	return e
+}
+
+// A transaction is a run of a batch's requests.
+type transaction struct {
+	end   int // the number of requests up to its last
+	file  string
+	after mark
+	left  LeftOut // by its end
+}
+
+// A batch is whole transactions that are sent together. It keeps no memory of the rows that it was given.
+type batch struct {
+	txs      []transaction
+	requests []request
+	data     []byte
+}
+
+func (b *batch) add(r request, body *format.DMLBody) error {
+	first, ops := body.Tuple, []byte(nil)
+	switch r.typ {
+	case iproto.IPROTO_INSERT, iproto.IPROTO_REPLACE:
+	case iproto.IPROTO_UPSERT:
+		ops = body.Ops
+	case iproto.IPROTO_UPDATE:
+		first, ops = body.Key, body.Ops
+	case iproto.IPROTO_DELETE:
+		first = body.Key
+	default:
+		return errUnsupported
+	}
+	if int64(len(b.data))+int64(len(first))+int64(len(ops))+int64(len(b.requests))*requestBytes > maxPacket {
+		return errTooLarge
+	}
+	r.index, r.base, r.start, r.ops = body.IndexID, body.IndexBase, len(b.data), len(b.data)+len(first)
+	b.data = append(append(b.data, first...), ops...)
+	r.end = len(b.data)
+	b.requests = append(b.requests, r)
+	return nil
+}
+
+// cut keeps the first n requests.
+func (b *batch) cut(n int) {
+	if n < len(b.requests) {
+		b.requests, b.data = b.requests[:n], b.data[:b.requests[n].start]
+	}
+}
+
+// rowsIn returns the number of requests in the first n transactions.
+func (b *batch) rowsIn(n int) int {
+	if n == 0 {
+		return 0
+	}
+	return b.txs[n-1].end
+}
+
+func (b *batch) reset() { *b = batch{b.txs[:0], b.requests[:0], b.data[:0]} }

@@ -1,0 +1,112 @@
+package play
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/internal/rowinfo"
+	"github.com/xlog/xlog/schema"
+)
+
+// A Filter chooses transactions by their place, and rows by their space.
+type Filter struct {
+	// InRange, if set, is asked about the last replicated row of each transaction. It is asked
+	// about the rows of a snapshot only if no xlog was given.
+	InRange func(*format.XRow) bool
+	// Late is the upper limit of InRange, or nil if it has none.
+	Late func(*format.XRow) bool
+	// OnlyLogs says that InRange has a lower limit or chooses replicas, so that a snapshot is no start for it.
+	OnlyLogs bool
+
+	Spaces []uint32 // nil for all
+	System bool     // apply schema changes too
+}
+
+func (f *Filter) inRange(row *format.XRow) bool { return f.InRange == nil || f.InRange(row) }
+
+func (f *Filter) hasSpace(id uint32) bool { return f.Spaces == nil || slices.Contains(f.Spaces, id) }
+
+// A chooser passes on the rows that belong on the target, and counts the others.
+type chooser struct {
+	Filter
+	out  *sender
+	left LeftOut
+}
+
+var errUnsupported = errors.New("requests of this type cannot be played")
+
+// drop counts a transaction that is out of range.
+func (c *chooser) drop(tx []format.XRow) {
+	for i := range tx {
+		if rowinfo.IsData(tx[i].Type) {
+			c.left.Filtered++
+		}
+	}
+}
+
+// take sends a committed transaction, which ends at after.
+func (c *chooser) take(file string, tx []format.XRow, after *mark) error {
+	b, others := c.out.next, c.left.Filtered+c.left.Schema
+	first := len(b.requests)
+	var body format.DMLBody
+	for i := range tx {
+		row := &tx[i]
+		if row.Type == iproto.IPROTO_NOP || row.Type == iproto.IPROTO_RAFT || rowinfo.IsSynchro(row.Type) {
+			continue
+		}
+		req := request{typ: row.Type, row: row.Position()}
+		err := format.DecodeDMLBodyInto(&body, row.Type, row.BodyRaw)
+		if req.space = body.SpaceID; err == nil && c.wants(row, &req, &body, after.inSnapshot) {
+			err = b.add(req, &body)
+		}
+		if err != nil {
+			b.cut(first)
+			return req.fail(file, after, err)
+		}
+	}
+	if len(b.requests) == first {
+		return nil
+	}
+	if c.left.Filtered+c.left.Schema > others {
+		c.left.Partial++
+	}
+	return c.out.commit(file, after, &c.left)
+}
+
+// wants reports whether row is to be applied, and rewrites those that depend on the source's own books.
+func (c *chooser) wants(row *format.XRow, req *request, body *format.DMLBody, inSnapshot bool) bool {
+	kind, subject := schema.KindData, body.SpaceID
+	if rowinfo.IsSystemSpace(uint64(subject)) {
+		kind, subject = schema.Classify(*row)
+	}
+	named := slices.Contains(c.Spaces, body.SpaceID)
+	switch {
+	case kind == schema.KindSystem && ofInstance(body):
+		c.left.Instance++
+		return false
+	case !named && !c.hasSpace(subject):
+		c.left.Filtered++
+		return false
+	case kind == schema.KindTruncate:
+		req.typ, req.truncates, *body = iproto.IPROTO_UPSERT, subject, truncation(subject)
+	case kind != schema.KindData && !named && !c.System:
+		if c.left.Schema++; kind == schema.KindDrop {
+			c.left.Drops++
+		}
+		return false
+	case inSnapshot && (body.SpaceID == spaceSchema || body.SpaceID == spaceSequenceData || body.SpaceID == spacePriv):
+		req.typ = iproto.IPROTO_REPLACE // the target may have the key already
+	}
+	return true
+}
+
+// truncation returns the UPSERT that empties a space, whether or not _truncate has a count for it.
+func truncation(space uint32) format.DMLBody {
+	tuple := mp.AppendUint(mp.AppendUint(mp.AppendArray(nil, 2), uint64(space)), 1)
+	ops := mp.AppendUint(mp.AppendUint(mp.AppendStr(mp.AppendArray(mp.AppendArray(nil, 1), 3), "+"), 1), 1)
+	return format.DMLBody{SpaceID: rowinfo.SpaceTruncate, Tuple: tuple, Ops: ops}
+}

@@ -1,0 +1,72 @@
+package play
+
+import (
+	_ "embed" // for the script
+	"errors"
+	"fmt"
+
+	"github.com/tarantool/go-iproto"
+	"github.com/tarantool/go-tarantool/v3"
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/xlog/xlog/internal/mp"
+)
+
+//go:embed apply.lua
+var script string
+
+// EncodeMsgpack writes the arguments of the script.
+func (b *batch) EncodeMsgpack(enc *msgpack.Encoder) error {
+	head := mp.AppendArray(mp.AppendArray(make([]byte, 0, 24*len(b.requests)), 3), len(b.txs))
+	for i := range b.txs {
+		head = mp.AppendUint(head, uint64(b.txs[i].end))
+	}
+	const numbers = 7
+	head = mp.AppendArray(head, numbers*len(b.requests))
+	for i := range b.requests {
+		r := &b.requests[i]
+		for _, n := range [numbers]uint32{uint32(r.typ), r.space, r.index, r.base, uint32(r.start), uint32(r.ops), uint32(r.end)} {
+			head = mp.AppendUint(head, uint64(n))
+		}
+	}
+	// The data is a string, since newer servers give Lua an object for binary.
+	return enc.Encode(msgpack.RawMessage(mp.AppendStr(head, b.data)))
+}
+
+func evalRequest(b *batch) tarantool.EvalRequest { return tarantool.NewEvalRequest(script).Args(b) }
+
+// An answer is what the script returns.
+type answer struct {
+	Applied, Unknown int
+	Row              int // from 1; 0 if all were applied
+	Code             iproto.Error
+	Message          string
+}
+
+func (s *Server) applyByEval(b *batch) outcome {
+	var answers []answer
+	err := s.conn.Do(evalRequest(b)).GetTyped(&answers)
+	switch {
+	case isCode(err, iproto.ER_ACCESS_DENIED): // the script did not start
+		return outcome{err: err}
+	case err == nil && (len(answers) != 1 || !answers[0].fits(b)):
+		err = errors.New("its answer makes no sense")
+	}
+	if err != nil {
+		return outcome{unknown: len(b.txs), err: noAnswer(err)}
+	}
+	a := answers[0]
+	if a.Row == 0 {
+		return outcome{applied: a.Applied}
+	}
+	return outcome{a.Applied, a.Unknown, a.Row - 1, b.requests[a.Row-1].refusal(a.Code, a.Message)}
+}
+
+func (a *answer) fits(b *batch) bool {
+	if a.Row == 0 {
+		return a.Applied == len(b.txs)
+	}
+	return a.Applied >= 0 && a.Applied < len(b.txs) && a.Unknown >= 0 && a.Unknown <= len(b.txs)-a.Applied && a.Row > 0 && a.Row <= len(b.requests)
+}
+
+func noAnswer(err error) error { return fmt.Errorf("lost contact with the server: %w", err) }

@@ -1,0 +1,110 @@
+package play
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// slowAnswer is how long a cancelled job waits for the server before it says what is at stake.
+const slowAnswer = time.Second
+
+// An outcome is what became of a batch.
+type outcome struct {
+	applied int   // the transactions that are committed, from the first on
+	unknown int   // those after them that may be
+	row     int   // the request that failed, unless some are unknown
+	err     error // nil only if all were applied
+}
+
+// A sender has one batch with the server while the next is filled. Nothing is sent after a failure.
+type sender struct {
+	ctx    context.Context
+	server *Server
+	rows   int
+	notef  func(string, ...any)
+
+	next, sent *batch
+	answer     chan outcome // for sent; nil once it has come
+	report     Report
+	err        error
+}
+
+func newSender(ctx context.Context, server *Server, rows int, start mark, notef func(string, ...any)) sender {
+	report := Report{Start: start.position(), Position: start.position()}
+	return sender{ctx: ctx, server: server, rows: rows, notef: notef, next: new(batch), sent: new(batch), report: report}
+}
+
+// commit ends the transaction whose requests were added to s.next.
+func (s *sender) commit(file string, after *mark, left *LeftOut) error {
+	b := s.next
+	b.txs = append(b.txs, transaction{len(b.requests), file, *after, *left})
+	if len(b.requests) >= s.rows || len(b.data) >= batchBytes {
+		s.send()
+	}
+	return s.err
+}
+
+// flush returns once the server has answered for every transaction.
+func (s *sender) flush() error {
+	s.send()
+	s.wait()
+	return s.err
+}
+
+func (s *sender) send() {
+	if s.wait(); s.err != nil || len(s.next.txs) == 0 {
+		return
+	}
+	if s.err = s.ctx.Err(); s.err != nil {
+		return
+	}
+	b, answer := s.next, make(chan outcome, 1)
+	s.next, s.sent, s.answer = s.sent, b, answer
+	s.next.reset()
+	if s.server == nil {
+		answer <- outcome{applied: len(b.txs)}
+	} else {
+		go func() { answer <- s.server.apply(b) }()
+	}
+}
+
+func (s *sender) wait() {
+	if s.answer == nil {
+		return
+	}
+	b, o := s.sent, s.await()
+	s.answer = nil
+	s.report.Transactions += int64(o.applied)
+	s.report.Rows += int64(b.rowsIn(o.applied))
+	if o.applied > 0 {
+		s.report.Position = b.txs[o.applied-1].after.position()
+	}
+	last := &b.txs[min(o.applied, len(b.txs)-1)]
+	s.report.LeftOut = last.left
+	switch {
+	case o.err == nil:
+	case o.unknown > 0:
+		doubt := b.txs[o.applied+o.unknown-1].after.position()
+		s.report.Doubt, s.err = &doubt, fmt.Errorf("%s: %w", last.file, o.err)
+	default:
+		s.err = b.requests[o.row].fail(last.file, &last.after, o.err)
+	}
+}
+
+// await does not give up when cancelled, since only the answer makes the position exact.
+func (s *sender) await() outcome {
+	select {
+	case o := <-s.answer:
+		return o
+	case <-s.ctx.Done():
+	}
+	select {
+	case o := <-s.answer:
+		return o
+	case <-time.After(slowAnswer):
+	}
+	s.notef("waiting for the server to finish; if this is interrupted again, the place to resume is somewhere from %s to %s",
+		s.report.Position.Flags(), s.sent.txs[len(s.sent.txs)-1].after.position().Flags())
+	return <-s.answer
+}
