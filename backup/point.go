@@ -16,27 +16,22 @@ import (
 
 // findPoint turns the cut into the exact position of the log there. That decides the snapshot,
 // which its own header cannot: a position may name only some replicas, and its timestamp is not its time.
-func (s *source) findPoint() (point mark, found findings, err error) {
+func (s *source) findPoint() (point mark, err error) {
 	if err := s.cut.Check(); err != nil {
-		return point, nil, fmt.Errorf("%w: %w", fs.ErrInvalid, err)
+		return point, fmt.Errorf("%w: %w", fs.ErrInvalid, err)
 	}
 	point, err = s.searchLogs()
 	if err == nil || s.ctx.Err() != nil {
-		return point, nil, err
+		return point, err
 	}
 	// The rows up to the point may be gone, or damaged, and yet be in a snapshot.
 	for _, e := range s.snaps {
 		clock := chain.ClockOf(e.VClock)
-		if s.cut.Start(clock) != chain.Last {
-			continue
+		if s.cut.Start(clock) == chain.Last {
+			return mark{clock: clock}, nil
 		}
-		if len(e.VClock) > 1 && !s.cut.Is(clock) {
-			found.warn(e.Path, fmt.Errorf("the point is known only from this snapshot, at %v, which may hold rows of other replicas or local spaces that came after it", e.VClock),
-				"nothing, unless those rows are unwanted")
-		}
-		return mark{clock: clock}, found, nil
 	}
-	return point, nil, err
+	return point, err
 }
 
 // searchLogs reads on from the last xlog that starts before the cut.

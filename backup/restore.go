@@ -63,13 +63,12 @@ func (s *source) plan() (*plan, findings, error) {
 		return nil, s.odd, fmt.Errorf("%w: %s: no snapshot: %w", ErrNotRestorable, s.snapDir, fs.ErrNotExist)
 	}
 	var point *mark
-	var found findings
 	if s.cut != nil {
-		at, notes, err := s.findPoint()
+		at, err := s.findPoint()
 		if err != nil {
 			return nil, s.odd, err
 		}
-		point, found = &at, notes
+		point = &at
 	}
 	var failed findings
 	checked := checkedRuns{}
@@ -81,7 +80,7 @@ func (s *source) plan() (*plan, findings, error) {
 		p := s.planFrom(s.readCheckpoint(e, checked), point)
 		if p.found.failure() == nil {
 			passedOver := slices.Concat(failed, s.odd).excused("nothing: the result does without it")
-			return p, slices.Concat(found, p.found, passedOver), nil
+			return p, slices.Concat(p.found, passedOver), nil
 		}
 		failed = append(failed, p.found...)
 	}

@@ -44,9 +44,9 @@ func (d *Dir) LocateVClock(v format.VClock) (*FileEntry, error) {
 	return d.confirm(i, what, func(s *span) bool { return !target.Covers(s.end.Replicated()) })
 }
 
-// LocateTime returns the last xlog whose first row was written before t, which is where the rows from
-// t on begin. It reads the first block of the newer files, and assumes that the writer's clock did
-// not go back. It returns [ErrNotFound] if every row is from t or later.
+// LocateTime returns the last xlog whose first row was written before t. The rows from t on begin in it
+// or, where a cut at t gives pipe.ErrNotReached, with the next file. It reads the first block of the newer
+// files, and assumes that the writer's clock did not go back. It returns [ErrNotFound] if every row is from t or later.
 //
 // Other types are refused: Tarantool stamps every snapshot with the time of the process's first one.
 // To find the snapshot for a time, give the xlog's VClock to [Dir.LocateVClock].

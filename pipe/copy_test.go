@@ -170,3 +170,11 @@ func TestLongCopyReportsProgressAndCanBeCancelled(t *testing.T) {
 		cancel()
 	}
 }
+
+func TestSnapshotThatWasCutShortIsNotSealed(t *testing.T) {
+	data := sample.Load(t, corpus.Path("3.8/bigtx/00000000000000000905.snap"))
+	for _, j := range []job{raw(), filtered()} {
+		_, _, err := j.try(t, data[:len(data)-100])
+		sample.WantError(t, err, reader.ErrTruncated, "SNAP file is incomplete")
+	}
+}

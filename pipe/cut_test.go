@@ -1,6 +1,8 @@
 package pipe_test
 
 import (
+	"bytes"
+	"io/fs"
 	"reflect"
 	"regexp"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"github.com/xlog/xlog/internal/sample"
 	"github.com/xlog/xlog/pipe"
 	"github.com/xlog/xlog/reader"
+	"github.com/xlog/xlog/writer"
 )
 
 // wantCut checks that a cut of data keeps want, frames no more than its last block anew, and reports where it stopped.
@@ -127,4 +130,44 @@ func TestCutOutsideTheFileGivesItsFirstOrLastPosition(t *testing.T) {
 		}
 	}
 	wantCut(t, data, pipe.Through(format.VClock{1: 10}), nil)
+}
+
+func TestReplicaThatStoppedWritingDoesNotPutTheCutInEveryLaterFile(t *testing.T) {
+	meta := sample.Meta()
+	meta.VClock = format.VClock{1: 12, 2: 6}
+	data := sample.NewFile(t, meta).Block(sample.Row(2, 7)).Sealed()
+	_, _, err := raw(pipe.Through(format.VClock{1: 12})).try(t, data)
+	sample.WantError(t, err, pipe.ErrNotReached, "starts later")
+	wantCut(t, data, pipe.Through(meta.VClock), nil)
+}
+
+func TestCopyAfterACutGetsTheRestOrFails(t *testing.T) {
+	txs := [][]format.XRow{sample.Rows(1, 1, 1), sample.Rows(1, 2, 2), sample.Tx(sample.Rows(1, 3, 5)...), sample.Rows(1, 6, 6)}
+	rest := func(data []byte, stop pipe.Option, then job) ([]byte, error) {
+		var after bytes.Buffer
+		var err error
+		job(func(src *reader.Reader, dst *writer.Writer) (int64, error) {
+			n, cutErr := pipe.CopyRaw(src, dst, stop)
+			second, createErr := writer.NewWriter(&after, src.Meta())
+			sample.Must(t, createErr)
+			_, err = then(src, second)
+			_ = second.Close() // it has the same error
+			return n, cutErr
+		}).run(t, data)
+		return after.Bytes(), err
+	}
+	stops := []pipe.Option{pipe.Through(format.VClock{1: 2}), pipe.Before(format.VClock{1: 4})}
+	for _, perBlock := range []int{1, 3} {
+		for _, stop := range stops {
+			for _, then := range []job{raw(), filtered()} {
+				got, err := rest(busyLog(t, perBlock, txs), stop, then)
+				sample.Must(t, err)
+				sample.WantTxs(t, sample.ReadTxs(t, got), txs[2:])
+			}
+		}
+	}
+	_, err := rest(fileOf(t, 1, slices.Concat(txs...)...), stops[1], raw())
+	sample.WantError(t, err, fs.ErrInvalid, "read beyond")
+	_, err = rest(busyLog(t, 1, txs), stops[0], raw(stops[0]))
+	sample.WantError(t, err, fs.ErrInvalid, "first row")
 }

@@ -9,11 +9,12 @@ import (
 	"github.com/xlog/xlog/internal/copier"
 )
 
-// An Option configures a copy. Only one may say where to stop.
+// An Option configures a copy. Only one may say where to stop. Those, and
+// [WithReached], need a Reader that has read nothing yet, and leave it at the cut.
 type Option func(*copier.Config)
 
 func configure(opts []Option) copier.Config {
-	var cfg copier.Config
+	cfg := copier.Config{OnlySealed: true}
 	for _, opt := range opts {
 		opt(&cfg)
 	}
@@ -36,7 +37,8 @@ func Through(v format.VClock) Option { return stopAt(chain.Through(v)) }
 // Before stops before the transaction that [Through] would stop after.
 func Before(v format.VClock) Option { return stopAt(chain.Before(v)) }
 
-// BeforeTime stops before the first transaction that has a row written at or after t.
+// BeforeTime stops before the first transaction that has a row written at or after t. If that is
+// the file's first, nothing is copied, and the file before it may have rows from t on too.
 func BeforeTime(t time.Time) Option { return stopAt(chain.BeforeTime(t)) }
 
 // WithReached stores in v, when the copy returns, the position of the log after the last transaction that it took from the source.

@@ -3,7 +3,8 @@
 // Copies keep transactions whole, and go on from where the Reader stands. They leave both files
 // open: close the Writer to publish it. After a failure it is discarded, and its Close returns the error.
 //
-// To seal a file that a crash left unfinished, open it with reader.IgnoreMissingEOF and copy it.
+// To seal an xlog or vylog that a crash left unfinished, open it with reader.IgnoreMissingEOF and copy it.
+// Any other file with no EOF marker has lost rows, and is refused; package backup can salvage it.
 package pipe
 
 import (
@@ -41,7 +42,8 @@ func CopyWith(src *reader.Reader, dst *writer.Writer, keep filter.Filter, opts .
 // CopyRaw copies blocks as they are stored, verifying their checksums, and returns how many it wrote.
 //
 // With [Through], [Before] or [BeforeTime] it stops at that place in an xlog, and frames
-// anew only the block that holds the cut. Without those or [WithReached] it does not look at rows.
+// anew only the block that holds the cut. Without those or [WithReached] it does not look at rows,
+// and so cannot tell whether they continue what dst already has.
 func CopyRaw(src *reader.Reader, dst *writer.Writer, opts ...Option) (blocks int64, err error) {
 	_, blocks, err = copier.Copy(src, dst, configure(opts))
 	return blocks, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -72,6 +73,9 @@ func (c *cut) run(ctx context.Context, args []string) error {
 	}
 	err := c.publish(ctx, "cut", func(src *reader.Reader, dst *writer.Writer, opts ...pipe.Option) error {
 		_, err := pipe.CopyRaw(src, dst, append(opts, c.place(), pipe.WithReached(&report.VClock))...)
+		if err == nil {
+			err = c.checkKept(src.Meta().VClock, report.VClock)
+		}
 		if err == nil || errors.Is(err, pipe.ErrNotReached) {
 			return cmp.Or(c.noteEnd(src), err)
 		}
@@ -85,6 +89,18 @@ func (c *cut) run(ctx context.Context, args []string) error {
 	}
 	_, err = fmt.Fprintln(c.con.stdout, report.VClock)
 	return err
+}
+
+// checkKept speaks up if a time lies before every row, which is what a mistyped one does.
+func (c *cut) checkKept(start, reached format.VClock) error {
+	if !c.stop.beforeTime.given() || reached.Signature() > start.Signature() {
+		return nil
+	}
+	if out, err := os.Stat(c.out); err == nil && os.SameFile(out, c.like) {
+		return fmt.Errorf("%s: no row is from before that time, so the cut would empty the file; remove it if that is meant", c.in.name())
+	}
+	c.con.notef("%s: no row is from before that time, so the output has none; earlier files may have rows from after it too", c.in.name())
+	return nil
 }
 
 func (c *cut) place() pipe.Option {

@@ -37,9 +37,6 @@ func BeforeTime(t time.Time) Cut { return Cut{time: t, seconds: rowinfo.Seconds(
 // Check refuses a position that no log can reach.
 func (c *Cut) Check() error { return InRange(c.target) }
 
-// Is reports whether the cut's position is clock in every component.
-func (c *Cut) Is(clock Clock) bool { return c.target != nil && c.clock == clock }
-
 // Time returns the time of a cut that BeforeTime made, and whether c is one.
 func (c *Cut) Time() (time.Time, bool) { return c.time, c.target == nil }
 
@@ -68,11 +65,8 @@ func (c *Cut) Start(start Clock) Side {
 	if c.target == nil || !start.Covers(c.clock) {
 		return Ahead
 	}
-	exact := start == c.clock
-	for id, lsn := range c.clock {
-		exact = exact || lsn != 0 && start[id] == lsn
-	}
-	if exact && c.through {
+	// One equal component proves nothing: a replica that has stopped writing has the same LSN in every later file.
+	if c.through && start.Replicated() == c.clock.Replicated() && (c.clock[0] == 0 || c.clock[0] == start[0]) {
 		return Last
 	}
 	return Past

@@ -26,7 +26,7 @@ func (c *copier) copyBlock() error {
 	}
 	c.unreported += len(stored)
 	c.kept = c.kept[:0]
-	untouched := 0 // rows
+	taken, untouched := 0, 0 // rows
 	for rest := rows; len(rest) > 0 && !c.stopped; {
 		n := 1
 		for !txn.Ends(&rest[n-1]) {
@@ -35,6 +35,9 @@ func (c *copier) copyBlock() error {
 		out, same, err := c.take(rest[:n])
 		if err != nil {
 			return err
+		}
+		if !c.past {
+			taken += n
 		}
 		if same {
 			untouched += n
@@ -54,7 +57,7 @@ func (c *copier) copyBlock() error {
 	default:
 		err = c.pack(c.kept, len(stored))
 	}
-	c.src.SkipBlock()
+	c.src.SkipRows(taken)
 	return err
 }
 
@@ -88,6 +91,9 @@ func (c *copier) copyEntangled(verbatim bool) error {
 		}
 		if len(out) > 0 {
 			held = append(held, out)
+		}
+		if c.stopped && (c.past || !c.src.AtBoundary()) {
+			c.spent = true
 		}
 		size += weigh(tx.Rows)
 		if c.unreported += weigh(tx.Rows); !verbatim || !kept || c.stopped || size > maxEntangled || c.src.AtBoundary() {

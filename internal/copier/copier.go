@@ -37,9 +37,11 @@ type Config struct {
 	Cuts      int // how many options set Cut
 	Repack    bool
 	CountRows bool
-	Reached   *format.VClock
-	Context   context.Context
-	Progress  func(offset int64)
+	// OnlySealed refuses a file with no EOF marker, unless it is of a type that a crash leaves so.
+	OnlySealed bool
+	Reached    *format.VClock
+	Context    context.Context
+	Progress   func(offset int64)
 }
 
 // A copier is one copy under way.
@@ -52,6 +54,9 @@ type copier struct {
 	timestamp float64         // of the last of them
 	last      format.Position // the last row that Edit saw
 	stopped   bool            // at the cut
+
+	past  bool // the last transaction that was looked at lies after the cut
+	spent bool // the source has been read beyond the cut
 
 	kept [][]format.XRow // of the current block
 
@@ -90,7 +95,10 @@ func (c *copier) run() error {
 	}
 	err = cmp.Or(stored.wait(), err)
 	if err == nil || err == io.EOF { //nolint:errorlint // a clean end is bare
-		err = cmp.Or(c.checkStopped(), c.dst.EndBlock(), c.report())
+		err = cmp.Or(c.checkEnd(), c.dst.EndBlock(), c.report())
+	}
+	if c.spent {
+		c.src.Refuse(fmt.Errorf("%w: a cut among transactions that span blocks has read beyond this place", fs.ErrInvalid))
 	}
 	if c.Reached != nil {
 		*c.Reached = c.clock.VClock()
@@ -112,6 +120,8 @@ func (c *copier) begin() error {
 		return c.refuse("repacking a run would break its .index")
 	case c.Cuts > 1:
 		return c.refuse("more than one option says where to stop")
+	case (c.Cut != nil || c.Reached != nil) && c.src.Moved():
+		return c.refuse("a position is known only when a copy starts at the file's first row")
 	case c.Cut == nil:
 		return c.Context.Err()
 	case filetype != format.FiletypeXLOG:
@@ -130,7 +140,11 @@ func (c *copier) refuse(text string, args ...any) error {
 	return fmt.Errorf("%s: %w: %w", c.src.Name(), fs.ErrInvalid, fmt.Errorf(text, args...))
 }
 
-func (c *copier) checkStopped() error {
+func (c *copier) checkEnd() error {
+	if t := c.src.Filetype(); c.OnlySealed && !c.src.Sealed() && t != format.FiletypeXLOG && t != format.FiletypeVYLOG {
+		c.src.Refuse(fmt.Errorf("%w: it has no EOF marker, so this %s file is incomplete, and a copy would hide that", reader.ErrTruncated, t))
+		return c.src.Err()
+	}
 	if c.Cut == nil || c.stopped {
 		return nil
 	}
@@ -170,7 +184,7 @@ func (c *copier) take(tx []format.XRow) (out []format.XRow, same bool, err error
 func (c *copier) keeps(tx []format.XRow) bool {
 	if c.Cut != nil {
 		side := c.Cut.Tx(&c.clock, tx)
-		if c.stopped = side != chain.Ahead; side == chain.Past {
+		if c.stopped, c.past = side != chain.Ahead, side == chain.Past; c.past {
 			return false
 		}
 	}

@@ -31,6 +31,9 @@ type storedRun struct {
 
 // step copies the blocks that the cursor has ready.
 func (c *storedCopy) step() error {
+	if !c.src.AtBoundary() { // only at the start
+		return c.copyEntangled(false)
+	}
 	stored, blocks, err := c.src.NextStored(math.MaxInt)
 	if err != nil {
 		return err

@@ -49,7 +49,7 @@ func (c *Cursor) Trade(spare []byte) (own []byte) {
 func (c *Cursor) Parallel() bool { return c.pipe.workers > 1 }
 
 // PeekBlock lends the next block, as stored and as rows, without passing it.
-// The cursor must be AtBoundary. The rows may then be read as usual, or passed with SkipBlock.
+// The cursor must be AtBoundary. The rows may then be read as usual, or passed with SkipRows.
 func (c *Cursor) PeekBlock() (stored []byte, rows []format.XRow, err error) {
 	if !c.ready(modeAlias) {
 		return nil, nil, c.err
@@ -57,8 +57,24 @@ func (c *Cursor) PeekBlock() (stored []byte, rows []format.XRow, err error) {
 	return c.storedBlocks(1), c.rows[c.pos:c.cur.blocks[c.block].rowEnd], nil
 }
 
-// SkipBlock passes the block that PeekBlock returned.
-func (c *Cursor) SkipBlock() { c.skipBlocks(1) }
+// SkipRows passes the first n of the rows that PeekBlock returned, which must end a transaction.
+func (c *Cursor) SkipRows(n int) {
+	if c.pos+n == c.cur.blocks[c.block].rowEnd {
+		c.skipBlocks(1)
+	} else {
+		c.pos += n
+	}
+}
+
+// Moved reports whether the cursor stands anywhere but at the file's first row.
+func (c *Cursor) Moved() bool { return c.Offset() != c.pipe.first || !c.AtBoundary() }
+
+// Refuse stops the cursor where it stands, even at a clean end, unless it has failed already.
+func (c *Cursor) Refuse(cause error) {
+	if c.Err() == nil {
+		c.fail(c.Offset(), cause)
+	}
+}
 
 // Record starts to keep a copy of the blocks that are read from here on. The cursor must be AtBoundary.
 func (c *Cursor) Record() { c.tape = &tape{from: c.Offset(), losses: len(c.losses.all)} }
