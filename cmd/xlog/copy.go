@@ -40,7 +40,7 @@ system spaces too, and an xlog that a crash left unfinished comes out sealed.
 The filters are cat's, for xlogs and snapshots, with two differences:
 
   - A transaction is kept whole if any one of its rows passes all the filters.
-  - Only --space drops rows for being system rows. --show-system brings them
+  - Only --space, --key and --type drop system rows. --show-system brings them
     back: spaces below 512, and Raft and synchronous-queue rows. A snapshot
     cannot boot without them.
 
@@ -48,7 +48,7 @@ The filters are cat's, for xlogs and snapshots, with two differences:
 snapshot that is a row counter. To end a log at a point, use cut. Tarantool does
 not notice rows that a filter took out of an xlog.
 
-` + transferHelp,
+` + searchHelp + "\n\n" + transferHelp,
 		Example: `  xlog copy crashed.xlog sealed.xlog
   xlog copy --space 512 --show-system data/00000000000000000077.snap small/00000000000000000077.snap
   xlog copy --level 19 00000000000000000077.xlog archive/00000000000000000077.xlog`,
@@ -59,7 +59,7 @@ not notice rows that a filter took out of an xlog.
 	}
 	cmd.Flags().SortFlags = false
 	c.sieve.register(cmd)
-	cmd.Flags().Lookup("show-system").Usage = "with --space, also keep system rows"
+	cmd.Flags().Lookup("show-system").Usage = "with --space, --key or --type, also keep system rows"
 	cmd.Flags().IntVar(&c.level, "level", 0, "repack into full blocks at zstd level `N`, from 1 to 22, or 0 for no compression")
 	c.register(cmd)
 	return cmd
@@ -72,13 +72,15 @@ func (c *copyJob) run(ctx context.Context, args []string) error {
 	} else if c.repack {
 		opts = append(opts, writer.WithCompression(format.Compression{Disabled: c.level == 0, Level: c.level}))
 	}
-	c.sieve.echo(c.con)
+	if err := c.sieve.prepare(c.con, func(message string) { c.con.notef("%s", message) }); err != nil {
+		return err
+	}
 	if err := c.prepare(args); err != nil {
 		return err
 	}
 	report := copyReport{transferReport: c.report()}
 	err := c.publish(ctx, "copy", func(src *reader.Reader, dst *writer.Writer, opts ...pipe.Option) (err error) {
-		report.RowsKept, err = c.fill(src, dst, opts)
+		report.RowsKept, err = c.fill(ctx, src, dst, opts)
 		return err
 	}, opts...)
 	if err != nil {
@@ -93,12 +95,15 @@ func (c *copyJob) run(ctx context.Context, args []string) error {
 	return nil
 }
 
-func (c *copyJob) fill(src *reader.Reader, dst *writer.Writer, opts []pipe.Option) (rows int64, err error) {
+func (c *copyJob) fill(ctx context.Context, src *reader.Reader, dst *writer.Writer, opts []pipe.Option) (rows int64, err error) {
 	var keep filter.Filter
 	meta := src.Meta()
 	if c.sieve.filetype = meta.Filetype; c.sieve.given() {
 		if meta.Filetype != format.FiletypeXLOG && meta.Filetype != format.FiletypeSNAP {
 			return 0, fmt.Errorf("%s: only xlogs and snapshots can be filtered, and this is a %s file", c.in.name(), meta.Filetype)
+		}
+		if err := c.sieve.enter(ctx, c.in.described(meta)); err != nil {
+			return 0, err
 		}
 		keep = c.sieve.filter
 	}
@@ -114,7 +119,7 @@ func (c *copyJob) fill(src *reader.Reader, dst *writer.Writer, opts []pipe.Optio
 	if err := c.con.checkEnd(src, c.in.name()); err != nil {
 		return 0, &format.PosError{File: c.in.name(), Offset: src.Offset(), Err: err}
 	}
-	return rows, nil
+	return rows, c.sieve.misses()
 }
 
 func (c *copyJob) warnOfSystemRows() {
@@ -125,7 +130,7 @@ func (c *copyJob) warnOfSystemRows() {
 	if c.sieve.filetype == format.FiletypeSNAP {
 		harm = "needs them to start from it"
 	}
-	if c.sieve.spaces != nil && !c.sieve.showSystem {
+	if c.sieve.narrows() && !c.sieve.showSystem {
 		advice = "; --show-system keeps them"
 	}
 	c.con.notef("warning: %s lacks %d of the system rows, and Tarantool %s%s", c.out, c.sieve.systemDropped, harm, advice)

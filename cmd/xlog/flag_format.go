@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,13 +12,21 @@ import (
 
 // formats lists the values of --format. The first is the default.
 var formats = []struct {
-	name       string
-	newPrinter func() render.Printer
+	name        string
+	newPrinter  func() render.Printer
+	newNarrator func() *render.Narrator
 }{
-	{"yaml", render.NewYAML},
-	{"json", render.NewJSON},
-	{"lua", render.NewLua},
+	{name: "yaml", newPrinter: render.NewYAML},
+	{name: "json", newPrinter: render.NewJSON},
+	{name: "lua", newPrinter: render.NewLua},
+	{name: "text", newNarrator: func() *render.Narrator { return render.NewText(time.Local) }},
+	{name: "events", newNarrator: render.NewEvents},
 }
+
+// formatHelp is for the help of each verb that has --format.
+const formatHelp = `The formats text (for people) and events (JSON lines) name spaces and fields,
+from the snapshots and logs beside the input or in --snap-dir. They show truncates,
+schema changes and rollbacks without --show-system, and never password hashes.`
 
 // A formatFlag is --format: an index into formats.
 type formatFlag int
@@ -36,7 +45,13 @@ func (f *formatFlag) register(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formatNames(), cobra.ShellCompDirectiveNoFileComp))
 }
 
-func (f *formatFlag) printer() render.Printer { return formats[*f].newPrinter() }
+// printer returns one of the two.
+func (f *formatFlag) printer() (render.Printer, *render.Narrator) {
+	if chosen := formats[*f]; chosen.newPrinter != nil {
+		return chosen.newPrinter(), nil
+	}
+	return nil, formats[*f].newNarrator()
+}
 
 func (f *formatFlag) Type() string { return "NAME" }
 

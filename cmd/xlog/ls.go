@@ -94,10 +94,7 @@ func tableOf(files []*listed) []byte {
 		fmt.Fprintln(w, strings.Join(f.cells(), "\t"))
 	}
 	_ = w.Flush() // a buffer does not fail
-	var table []byte
-	for line := range bytes.Lines(padded.Bytes()) {
-		table = append(append(table, bytes.TrimRight(line, " \n")...), '\n')
-	}
+	table := trimLines(padded.Bytes())
 	if slices.ContainsFunc(files, func(f *listed) bool { return f.Read == readEnds }) {
 		table = append(table, "\n"+lsLegend+"\n"...)
 	}

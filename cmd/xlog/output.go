@@ -4,9 +4,6 @@ import (
 	"context"
 	"io"
 	"time"
-
-	"github.com/xlog/xlog/format"
-	"github.com/xlog/xlog/internal/render"
 )
 
 const (
@@ -16,31 +13,23 @@ const (
 	stalledWrite = time.Second
 )
 
-// An output prints rows and writes them in chunks of whole rows, one chunk while the next is printed.
+// An output writes printed rows in chunks of whole rows, one chunk while the next is printed.
 // After a failed write or a cancellation, err is set and nothing more is written.
 type output struct {
 	ctx        context.Context
 	w          io.Writer
-	printer    render.Printer
 	buf, spare []byte
 	writing    chan error // the result of writing spare; nil if no write is under way
 	err        error
 }
 
-func newOutput(ctx context.Context, w io.Writer, printer render.Printer) *output {
-	return &output{ctx: ctx, w: w, printer: printer}
-}
+func newOutput(ctx context.Context, w io.Writer) *output { return &output{ctx: ctx, w: w} }
 
-func (o *output) startFile(meta *format.Meta) { o.printer.StartFile(meta) }
-
-func (o *output) endFile() { o.buf = o.printer.EndFile(o.buf) }
-
-// print returns an error only if row cannot be printed. The caller looks at o.err for a failed write.
-func (o *output) print(row *format.XRow) (err error) {
-	if o.buf, err = o.printer.AppendRow(o.buf, row); len(o.buf) >= outputChunk {
+// sendIfFull is called whenever whole rows have been appended to buf.
+func (o *output) sendIfFull() {
+	if len(o.buf) >= outputChunk {
 		o.send()
 	}
-	return err
 }
 
 // flush returns once all that was printed has been written.

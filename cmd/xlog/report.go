@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 
 	"github.com/spf13/cobra"
@@ -28,4 +29,12 @@ type userText string
 
 func (t userText) MarshalJSON() ([]byte, error) {
 	return render.AppendJSON(nil, mp.AppendStr(nil, string(t)))
+}
+
+// trimLines returns a table without the padding at the ends of its lines.
+func trimLines(padded []byte) (table []byte) {
+	for line := range bytes.Lines(padded) {
+		table = append(append(table, bytes.TrimRight(line, " \n")...), '\n')
+	}
+	return table
 }

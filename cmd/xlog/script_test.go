@@ -33,6 +33,7 @@ func TestMain(m *testing.M) {
 //	truncate FILE N           keep N bytes, or drop -N
 //	flip FILE OFFSET          invert a byte; a negative offset counts from the end
 //	replace FILE OLD NEW      replace the first OLD; both are Go string literals without the quotes
+//	mkrows FILE SPEC          write an xlog with a row for each line of the file SPEC
 //	mktx FILE                 write an xlog that ends inside a transaction
 //	mklog FILE DEPTH...       write an xlog with one block and row for each tuple depth
 func TestScripts(t *testing.T) {
@@ -46,6 +47,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": scriptStatus,
+			"mkrows": scriptRows,
 			"truncate": editFile(func(ts *testscript.TestScript, b []byte, args []string) []byte {
 				return b[:offsetIn(ts, b, args[0])]
 			}),

@@ -4,13 +4,15 @@ import (
 	"github.com/tarantool/go-iproto"
 
 	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/event"
 	"github.com/xlog/xlog/internal/rowinfo"
 )
 
-// A sieve is a selection as copy means it. It chooses whole transactions, and counts what it drops.
+// A sieve is a search as copy means it. It chooses whole transactions, and counts what it drops.
 type sieve struct {
-	selection
+	search
 	filetype format.Filetype
+	row      format.XRow // the one that is being described
 
 	dropped int64
 	// systemDropped leaves out an xlog's rows past --to or --timestamp, which no earlier row needs.
@@ -23,7 +25,7 @@ type sieve struct {
 }
 
 func (s *sieve) given() bool {
-	return s.from.given || s.to.given || s.before.given() || s.spaces != nil || s.replicas != nil
+	return s.from.given || s.to.given || s.before.given() || s.since.given() || s.replicas != nil || s.narrows()
 }
 
 // filter is for package pipe, which offers the rows of a transaction until one matches.
@@ -34,7 +36,12 @@ func (s *sieve) filter(row format.XRow) bool {
 	if s.tx.rows++; system && (s.filetype == format.FiletypeSNAP || !s.isLate(&row)) {
 		s.tx.system++
 	}
-	if s.inRange(&row) && (s.spaces == nil || hasSpace && s.spaces.has(space) || system && s.showSystem) {
+	var e *event.Event
+	if s.names != nil {
+		s.row = row
+		e = s.describe(&s.row)
+	}
+	if s.inRange(&row) && (system && s.showSystem || e != nil && s.matches(e) || e == nil && (s.spaces == nil || hasSpace && s.spaces.has(space))) {
 		s.tx.wanted = true
 	}
 	if !row.IsCommit() {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -22,15 +23,13 @@ const saveEvery = time.Second
 type tailer struct {
 	start      tailStart
 	committed  bool
-	snapDir    string
 	allowGaps  bool
 	inprogress bool
-	format     formatFlag
-	selection  selection
+	list       listing
 	read       readFlags
 
 	con      *console
-	out      *output
+	place    tailPlace
 	follower *follow.Follower
 	saved    *follow.Cursor // the last that this run saved
 	savedAt  time.Time
@@ -50,9 +49,9 @@ If wanted rows are gone or damaged it stops with status 1.
 With --cursor it saves its position after the rows have been written, and the
 next run goes on from there. After kill -9 the last rows may be printed again.
 
-` + positionHelp,
+` + formatHelp + "\n\n" + searchHelp + "\n" + positionHelp,
 		Example: `  xlog tail /var/lib/tarantool
-  xlog tail --after 1:2000 --space 512 /var/lib/tarantool
+  xlog tail --after 1:2000 --format text --space users /var/lib/tarantool
   xlog tail --from-head --committed --cursor feed.cursor --format json /var/lib/tarantool | ./feed`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == stdinArg {
@@ -66,17 +65,23 @@ next run goes on from there. After kill -9 the last rows may be printed again.
 	flags.SortFlags = false
 	t.start.register(cmd)
 	flags.BoolVar(&t.committed, "committed", false, "hold synchronous transactions until they are confirmed, and leave out those rolled back")
-	flags.StringVar(&t.snapDir, "snap-dir", "", "the `DIR` of the snapshots, which --committed needs for Tarantool 2.5.1 to 2.7.1")
 	flags.BoolVar(&t.allowGaps, "allow-gaps", false, "report missing rows and go on")
 	flags.BoolVar(&t.inprogress, "inprogress", false, "also read files that still have their .inprogress names")
-	t.format.register(cmd)
-	t.selection.register(cmd)
+	t.list.register(cmd)
+	flags.Lookup("snap-dir").Usage += "; --committed needs it for Tarantool 2.5.1 to 2.7.1"
 	t.read.register(cmd)
 	return cmd
 }
 
 func (t *tailer) run(ctx context.Context, path string) error {
-	t.selection.echo(t.con)
+	// After Ctrl-C the output has a moment more, so that the cursor can be saved.
+	outCtx, release := context.WithCancel(context.WithoutCancel(ctx))
+	defer release()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stalledWrite, release) })()
+	if err := t.list.prepare(outCtx, t.con); err != nil {
+		return err
+	}
+
 	_, isDir, err := statInput(path)
 	if err != nil {
 		return err
@@ -95,15 +100,9 @@ func (t *tailer) run(ctx context.Context, path string) error {
 		return err
 	}
 
-	// After Ctrl-C the output has a moment more, so that the cursor can be saved.
-	outCtx, release := context.WithCancel(context.WithoutCancel(ctx))
-	defer release()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stalledWrite, release) })()
-	t.out = newOutput(outCtx, t.con.stdout, t.format.printer())
-
 	watcher := notify.New()
 	defer watcher.Close() //nolint:errcheck // it only watched
-	if t.follower, err = open(append(t.options(), start, follow.WithWatcher(watcher))...); err != nil {
+	if t.follower, err = open(append(t.options(ctx), start, follow.WithWatcher(watcher))...); err != nil {
 		return err
 	}
 	defer t.follower.Close() //nolint:errcheck // it only read
@@ -113,19 +112,24 @@ func (t *tailer) run(ctx context.Context, path string) error {
 	if err := t.commit(); err != nil {
 		return err
 	}
-	return t.rows(ctx)
+	if err := t.rows(ctx); !errors.Is(err, errEnough) {
+		return err
+	}
+	return nil
 }
 
-func (t *tailer) options() []follow.Option {
-	opts := []follow.Option{follow.WithOnCaughtUp(t.caughtUp), follow.WithSnapshotDir(t.snapDir)}
+func (t *tailer) options(ctx context.Context) []follow.Option {
+	opts := []follow.Option{
+		follow.WithOnCaughtUp(func() error { return t.caughtUp(ctx) }),
+		follow.WithSnapshotDir(string(t.list.search.snapDir)),
+	}
 	if t.committed {
 		opts = append(opts, follow.WithCommittedOnly())
 	}
 	if t.allowGaps {
 		opts = append(opts, follow.WithAllowGaps(func(gap *format.GapError) {
-			if t.out.flush() == nil {
-				t.con.notef("%v; going on", gap)
-			}
+			t.list.search.note(gap.Error() + "; going on")
+			t.place.placed = false
 		}))
 	}
 	return opts
@@ -134,20 +138,19 @@ func (t *tailer) options() []follow.Option {
 // rows prints the chosen rows until something stops it.
 func (t *tailer) rows(ctx context.Context) error {
 	var row, last format.XRow
-	for n := 0; t.out.err == nil; n++ {
+	for n := 0; t.list.out.err == nil; n++ {
 		var err error
 		if row, err = t.follower.Next(ctx); err != nil {
-			return t.finish(err)
+			return t.finish(ctx, err)
 		}
-		if n == 0 {
-			t.out.startFile(t.follower.Meta())
+		// The follower has passed this row, so its cursor must not be saved after a failure.
+		if err := t.enter(ctx, &row); err != nil {
+			return cmp.Or(t.list.out.flush(), err)
 		}
-		if t.selection.keeps(&row) {
-			if err := t.out.print(&row); err != nil {
-				// The follower has passed this row, so its cursor must not be saved.
-				err = fmt.Errorf("row %v: %w", row.Position(), err)
-				return cmp.Or[error](t.out.flush(), &format.PosError{File: t.follower.Path(), Offset: t.follower.Offset(), Last: last.Position(), Err: err})
-			}
+		if _, err := t.list.row(&row); err != nil {
+			t.list.endFile()
+			err = fmt.Errorf("row %v: %w", row.Position(), err)
+			return cmp.Or[error](t.list.out.flush(), &format.PosError{File: t.follower.Path(), Offset: t.follower.Offset(), Last: last.Position(), Err: err})
 		}
 		if last = row; n%rowsPerCheck == 0 && t.start.cursor != "" && time.Since(t.savedAt) >= saveEvery {
 			if err := t.commit(); err != nil {
@@ -155,29 +158,36 @@ func (t *tailer) rows(ctx context.Context) error {
 			}
 		}
 	}
-	return t.out.err
+	return t.list.out.err
 }
 
 // finish keeps all that came before the follower stopped with cause.
-func (t *tailer) finish(cause error) error {
-	t.out.endFile()
-	if err := t.commit(); err != nil || cause == io.EOF { //nolint:errorlint // the end is a bare io.EOF
+func (t *tailer) finish(ctx context.Context, cause error) error {
+	t.list.endFile()
+	if err := t.commit(); err != nil || cause != io.EOF { //nolint:errorlint // the end is a bare io.EOF
+		return cmp.Or(err, cause)
+	}
+	if err := t.enter(ctx, nil); err != nil {
 		return err
 	}
-	return cause
+	return t.list.finish()
 }
 
-func (t *tailer) caughtUp() error {
+func (t *tailer) caughtUp(ctx context.Context) error {
 	if !t.waited && t.start.seeks && t.follower.Position() == nil {
 		t.con.notef("the log has not come to %s yet; waiting for that", &t.start.after)
 	}
 	t.waited = true
+	if err := t.enter(ctx, nil); err != nil {
+		return err
+	}
+	t.warnOfMisses()
 	return t.commit()
 }
 
 // commit writes all that has been printed, and then saves the cursor.
 func (t *tailer) commit() error {
-	if err := t.out.flush(); err != nil || t.start.cursor == "" {
+	if err := t.list.out.flush(); err != nil || t.start.cursor == "" {
 		return err
 	}
 	cursor := t.follower.Cursor()

@@ -49,7 +49,7 @@ func (f *flow) errorFrame(dst []byte, e *ext.ErrorFrame, depth int) []byte {
 		dst = appendUint(f.wordKey(f.comma(dst), "errno"), e.Errno)
 	}
 	if e.Fields != nil {
-		fields := flow{Scanner: mp.NewScanner(e.Fields), yaml: f.yaml, keyDepth: f.keyDepth}
+		fields := flow{Scanner: mp.NewScanner(e.Fields), yaml: f.yaml, human: f.human, keyDepth: f.keyDepth}
 		if dst = fields.value(f.wordKey(f.comma(dst), "fields"), depth); fields.Err() != nil {
 			f.Fail(fields.Err())
 		}

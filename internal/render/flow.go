@@ -36,6 +36,7 @@ func AppendJSON(dst, value []byte) ([]byte, error) {
 type flow struct {
 	mp.Scanner
 	yaml     bool
+	human    bool // with yaml: strings and binary are for a person to read, not a parser
 	keyDepth int
 	keyText  []byte
 }
@@ -169,6 +170,8 @@ func (f *flow) binary(dst []byte, tag string, b []byte) []byte {
 	switch {
 	case !f.yaml:
 		return append(f.hex(f.wordKey(append(dst, '{'), tag), b), '}')
+	case f.human:
+		return hex.AppendEncode(append(dst, "0x"...), b)
 	case len(b) == 0:
 		return append(dst, "!!binary ''"...)
 	}

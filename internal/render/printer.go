@@ -1,4 +1,5 @@
-// Package render prints rows as YAML, JSON or Lua in the shapes of tt cat, straight from MessagePack.
+// Package render prints rows straight from MessagePack: a [Printer] as YAML, JSON or
+// Lua in the shapes of tt cat, and a [Narrator] as text or events, with names.
 package render
 
 import (

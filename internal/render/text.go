@@ -1,94 +1,227 @@
 package render
 
 import (
-	"encoding/binary"
-	"unicode/utf8"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/xlog/xlog/internal/event"
+	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/schema"
 )
 
-const hexDigits = "0123456789abcdef"
-
-// str prints a MessagePack string, which may hold any bytes.
-func (f *flow) str(dst, s []byte) []byte {
-	quote := byte('"')
-	if f.yaml {
-		quote = '\''
+// NewText returns a Narrator of lines for a person to read, with times in zone.
+func NewText(zone *time.Location) *Narrator {
+	t := &text{clock: Clock{Zone: zone, Digits: 6}}
+	t.yaml, t.human = true, true
+	t.encode = func(dst []byte, label string) []byte {
+		if strings.Trim(label, "0123456789") == "" {
+			return append(append(append(dst, '#'), label...), '=')
+		}
+		return append(appendPath(dst, label), '=')
 	}
+	return &Narrator{style: t}
+}
+
+type text struct {
+	request
+	clock Clock
+	ops   []operation
+	width int // of the widest position so far
+}
+
+func (*text) mark(at place) string {
+	return [...]string{alone: " ", only: "╶", first: "┌", middle: "│", last: "└"}[at]
+}
+
+func (t *text) line(dst []byte, e *event.Event) (_ []byte, markAt int, _ error) {
+	t.start()
+	dst = t.place(dst, e)
+	markAt = len(dst)
+	dst = append(dst, ' ')
+	if e.Kind == schema.KindNone {
+		return append(t.control(dst, e), '\n'), markAt, t.err
+	}
+	const opWidth = len("truncate")
+	dst = append(pad(append(dst, e.Op.String()...), len(dst)+opWidth), ' ')
+	if dst = AppendSpace(dst, e.Space); e.Op != event.Truncate && t.decode(e) {
+		dst = t.change(dst, e)
+	}
+	return append(dst, '\n'), markAt, t.err
+}
+
+func pad(dst []byte, to int) []byte {
+	for len(dst) < to {
+		dst = append(dst, ' ')
+	}
+	return dst
+}
+
+// place prints the time and the position.
+func (t *text) place(dst []byte, e *event.Event) []byte {
+	const leastWidth = 6
 	switch {
-	case isPlain(s, quote):
-	case !utf8.Valid(s):
-		return f.binary(dst, "$str", s)
-	case !f.yaml || !fitsSingleQuotes(s):
-		return appendEscaped(dst, s)
+	case e.InSnapshot:
+		dst = append(dst, "snapshot"...)
+	case e.Row.Timestamp == 0:
+		dst = append(dst, '-')
+	default:
+		dst = t.clock.Append(dst, e.Row.Timestamp)
 	}
-	return append(append(append(dst, quote), s...), quote)
+	start := len(dst) + 1
+	if dst = append(dst, ' '); e.InSnapshot {
+		dst = appendInt(append(dst, '#'), e.Row.LSN)
+	} else {
+		dst = appendPosition(dst, e.Row.ReplicaID, e.Row.LSN)
+	}
+	t.width = max(t.width, len(dst)-start, leastWidth)
+	return pad(dst, start+t.width+1)
 }
 
-// isPlain reports whether s is printable ASCII with no quote and no backslash.
-func isPlain(s []byte, quote byte) bool {
-	if len(s) < 8 {
-		for _, c := range s {
-			if c-' ' > '~'-' ' || c == quote || c == '\\' {
-				return false
-			}
+func appendPosition(dst []byte, replica uint32, lsn int64) []byte {
+	return appendInt(append(appendUint(dst, uint64(replica)), ':'), lsn)
+}
+
+// AppendSpace appends a space's name for a person to read, or its id if that is not known.
+func AppendSpace(dst []byte, space event.Ref) []byte {
+	if name := space.Name(); name != "" {
+		return AppendName(dst, name)
+	}
+	return appendUint(dst, uint64(space.ID))
+}
+
+// appendPath is AppendName for a field's label or a JSON path, whose marks need no quotes.
+func appendPath(dst []byte, path string) []byte {
+	if isWord(path, ".[]0123456789") {
+		return append(dst, path...)
+	}
+	return strconv.AppendQuote(dst, path)
+}
+
+func (t *text) control(dst []byte, e *event.Event) []byte {
+	if dst = append(dst, e.Op.String()...); e.Row.BodyRaw != nil {
+		dst = t.plainBody(append(dst, ' '), e.Row)
+	}
+	if !e.Undoes() {
+		return dst
+	}
+	dst = append(dst, " ROLLED BACK:"...)
+	for i, tx := range e.Undone {
+		if i > 0 {
+			dst = append(dst, ',')
 		}
-		return true
+		dst = appendPosition(append(dst, " tx "...), tx.ReplicaID, tx.LSN)
 	}
-	// Each term sets the top bit of some byte if w holds a byte that it rules out.
-	const ones = 0x0101010101010101
-	quotes := ones * uint64(quote)
-	marks := func(w uint64) uint64 {
-		return w | (w + ones) | (w - ones*' ') | ((w ^ quotes) - ones) | ((w ^ ones*'\\') - ones)
+	if !e.UndoesUnseen {
+		return dst
 	}
-	found := marks(binary.LittleEndian.Uint64(s[len(s)-8:]))
-	for ; len(s) > 8; s = s[8:] {
-		found |= marks(binary.LittleEndian.Uint64(s))
+	if len(e.Undone) > 0 {
+		dst = append(dst, ", and"...)
 	}
-	return found&(ones*0x80) == 0
+	return append(dst, " whatever was waiting, from that LSN on"...)
 }
 
-// isControl reports whether r would act on a terminal, or end a line or be refused in YAML.
-func isControl(r rune) bool {
-	return r < ' ' || r >= 0x7f && (r <= 0x9f || r == 0x2028 || r == 0x2029 || r == 0xfeff || r == 0xfffe || r == 0xffff)
-}
-
-func fitsSingleQuotes(s []byte) bool {
-	for len(s) > 0 {
-		r, size := utf8.DecodeRune(s)
-		if r == '\'' || isControl(r) {
-			return false
+func (t *text) change(dst []byte, e *event.Event) []byte {
+	b := &t.body
+	if e.Op == event.DDL {
+		dst = t.ddl(dst, e)
+	}
+	if b.IndexID != 0 {
+		if dst = append(dst, " by index "...); t.indexName() != "" {
+			dst = AppendName(dst, t.indexName())
+		} else {
+			dst = appendUint(dst, uint64(b.IndexID))
 		}
-		s = s[size:]
 	}
-	return true
+	dst = t.key(dst, " ", b.Key)
+	dst = t.key(t.key(dst, " from ", b.BeginKey), " up to ", b.EndKey)
+	if dst = t.tuple(dst, " ", b.Tuple, t.labels.fields); b.Ops != nil {
+		if b.Tuple != nil {
+			dst = append(dst, " or else"...)
+		}
+		dst = t.updates(append(dst, " set "...))
+	}
+	dst = t.tuple(dst, "; old ", b.OldTuple, t.labels.fields)
+	if dst = t.tuple(dst, "; new ", b.NewTuple, t.labels.fields); b.Arrow != nil {
+		dst = t.raw(append(dst, ' '), b.Arrow)
+	}
+	if t.nOther > 0 {
+		dst = t.otherKeys(append(dst, "; other "...))
+	}
+	return dst
 }
 
-// appendEscaped appends valid UTF-8 in double quotes, with escapes that JSON and YAML share.
-func appendEscaped(dst, s []byte) []byte {
-	dst = append(dst, '"')
-	done := 0
-	for i := 0; i < len(s); {
-		r, size := rune(s[i]), 1
-		if r >= utf8.RuneSelf {
-			r, size = utf8.DecodeRune(s[i:])
-		}
-		if r == '"' || r == '\\' || isControl(r) {
-			dst, done = appendEscape(append(dst, s[done:i]...), r), i+size
-		}
-		i += size
+// ddl prints what a schema change does, and leads up to the request that does it.
+func (t *text) ddl(dst []byte, e *event.Event) []byte {
+	if e.NewName != "" {
+		dst = AppendName(append(dst, " rename to "...), e.NewName)
+	} else if e.Action != "" {
+		dst = append(append(dst, ' '), strings.Replace(e.Action, "_", " ", 1)...)
 	}
-	return append(append(dst, s[done:]...), '"')
+	if dst = append(append(dst, ": "...), event.Op(e.Row.Type).String()...); e.Table.ID != e.Space.ID {
+		dst = AppendSpace(append(dst, ' '), e.Table)
+	}
+	return dst
 }
 
-func appendEscape(dst []byte, r rune) []byte {
-	switch r {
-	case '"', '\\':
-		return append(dst, '\\', byte(r))
-	case '\n':
-		return append(dst, `\n`...)
-	case '\r':
-		return append(dst, `\r`...)
-	case '\t':
-		return append(dst, `\t`...)
+func (t *text) key(dst []byte, prefix string, key []byte) []byte {
+	if key == nil || len(t.labels.fields) == 0 {
+		return t.tuple(dst, prefix, key, nil)
 	}
-	return append(dst, '\\', 'u', hexDigits[r>>12&15], hexDigits[r>>8&15], hexDigits[r>>4&15], hexDigits[r&15])
+	return t.tuple(dst, prefix, key, t.keyLabels(t.body.IndexID, key))
+}
+
+// tuple prints name=value for each item, or the array itself if there are no names or no items.
+func (t *text) tuple(dst []byte, prefix string, array []byte, labels [][]byte) []byte {
+	if array == nil {
+		return dst
+	}
+	if s := mp.NewScanner(array); len(labels) == 0 || s.Array() == 0 {
+		return t.raw(append(dst, prefix...), array)
+	}
+	return t.labelled(append(dst, prefix...), array, labels, ' ', func(dst []byte, n uint64) []byte { return append(appendUint(append(dst, '#'), n), '=') })
+}
+
+func (t *text) updates(dst []byte) []byte {
+	var ok bool
+	if t.ops, ok = t.operations(t.ops[:0]); !ok {
+		return appendUint(append(t.raw(dst, t.body.Ops), " with base "...), uint64(t.body.IndexBase))
+	}
+	if len(t.ops) == 0 {
+		return append(dst, "nothing"...)
+	}
+	for i, op := range t.ops {
+		if i > 0 {
+			dst = append(dst, ", "...)
+		}
+		dst = t.operation(dst, op)
+	}
+	return dst
+}
+
+func (t *text) operation(dst []byte, op operation) []byte {
+	var function string
+	switch op.Op {
+	case '!':
+		function = "insert("
+	case '#':
+		function = "delete("
+	case ':':
+		function = "splice("
+	}
+	if dst = append(dst, function...); op.name == "" {
+		dst = appendInt(append(dst, '#'), op.number)
+	} else {
+		dst = appendPath(dst, op.name)
+	}
+	if function == "" {
+		if op.Op != '=' {
+			dst = append(dst, op.Op)
+		}
+		return t.raw(append(dst, '='), op.Arg)
+	}
+	if op.Op == ':' {
+		dst = appendInt(append(appendInt(append(dst, ", "...), op.SplicePos), ", "...), op.SpliceLen)
+	}
+	return append(t.raw(append(dst, ", "...), op.Arg), ')')
 }

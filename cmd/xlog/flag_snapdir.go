@@ -1,0 +1,38 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/event"
+)
+
+// A snapDirFlag is --snap-dir, for a verb that gives spaces their names.
+type snapDirFlag string
+
+func (f *snapDirFlag) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(f), "snap-dir", "", "take the schema from the snapshots in `DIR`, if they are not with the xlogs")
+	_ = cmd.MarkFlagDirname("snap-dir") // it fails only for a flag that is missing
+}
+
+// namer returns a Namer that tells note of its doubts, or does without names if that is nil.
+func (f snapDirFlag) namer(note func(string)) (*event.Namer, error) {
+	if f != "" {
+		if _, isDir, err := statInput(string(f)); err != nil {
+			return nil, fmt.Errorf("--snap-dir: %w", err)
+		} else if !isDir {
+			return nil, usagef("--snap-dir: %s is not a directory", printable(string(f)))
+		}
+	}
+	return event.NewNamer(event.Config{SnapDir: string(f), Note: note}), nil
+}
+
+// described returns in as a Namer takes it.
+func (in input) described(meta *format.Meta) event.File {
+	if in.stream {
+		return event.File{Name: in.name(), Meta: meta}
+	}
+	return event.File{Name: in.name(), Path: in.path, Meta: meta}
+}

@@ -1,0 +1,174 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/cursor"
+	"github.com/xlog/xlog/internal/event"
+	"github.com/xlog/xlog/internal/txn"
+	"github.com/xlog/xlog/reader"
+)
+
+// rowsPerCheck is how many rows pass between looks at Ctrl-C and the progress bar.
+const rowsPerCheck = 1024
+
+// errEnough says that the rest of a file is not wanted.
+var errEnough = errors.New("past the last chosen row")
+
+// A visitor takes the rows of a pass. Its startFile and row may return errEnough.
+type visitor interface {
+	// startFile is followed by endFile unless it fails.
+	startFile(ctx context.Context, f event.File, r *reader.Reader) error
+	// row borrows a row. Any other error is a fault of that row.
+	row(row *format.XRow) error
+	// lost says that damage was skipped.
+	lost()
+	endFile(r *reader.Reader)
+	// flush writes what is due before a message or a wait. An error from it ends the job.
+	flush() error
+}
+
+// A pass reads the rows of files, and is how cat and stat treat damage and torn tails.
+type pass struct {
+	read        readFlags
+	skipCorrupt bool
+
+	con      *console
+	visitor  visitor
+	progress *progress
+	last     format.Position // of the last row read
+	done     int64           // bytes in the files before this one
+	faults   int             // passed over by --skip-corrupt
+}
+
+func (p *pass) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&p.skipCorrupt, "skip-corrupt", false, "go on past damage and report each loss; the exit status is still 1")
+	p.read.register(cmd)
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return usagef("name a file, a directory, or - for standard input")
+		}
+		return nil
+	}
+}
+
+// visit reads one input after those before it. It returns only an error that ends the job.
+func (p *pass) visit(ctx context.Context, in input) error {
+	if err := p.file(ctx, in); err != nil {
+		if err = p.fault(ctx, err); err != nil {
+			return err
+		}
+	}
+	p.done += in.size
+	p.progress.set(p.done)
+	return nil
+}
+
+// incomplete returns an error if anything was skipped.
+func (p *pass) incomplete() error {
+	if p.faults > 0 {
+		return fmt.Errorf("the output is incomplete; places skipped: %d", p.faults)
+	}
+	return nil
+}
+
+// fault writes what came before err. It returns the error that ends the job, or reports err and lets the job go on.
+func (p *pass) fault(ctx context.Context, err error) error {
+	if err := p.visitor.flush(); err != nil {
+		return err
+	}
+	if err = withLimitHint(err); !p.skipCorrupt || ctx.Err() != nil {
+		return err
+	}
+	p.faults++
+	p.con.notef("%v", err)
+	return nil
+}
+
+func (p *pass) file(ctx context.Context, in input) error {
+	ctx, release := context.WithCancel(ctx)
+	defer release()
+	opts := append(p.read.options(), reader.WithAliasBodies(), reader.IgnoreMissingEOF())
+	if p.skipCorrupt {
+		opts = append(opts, reader.SkipCorruptTx())
+	}
+	r, err := p.con.open(ctx, in, p.visitor.flush, opts...)
+	if err != nil {
+		return err
+	}
+	defer r.Close() //nolint:errcheck // it was only read
+	for _, line := range r.Meta().Extra {
+		p.con.notef("%s: unknown header line: %s: %s", in.name(), line.Key, line.Value)
+	}
+
+	if err = p.visitor.startFile(ctx, in.described(r.Meta()), r); err == nil {
+		err = p.rows(ctx, r, in.name())
+		p.visitor.endFile(r)
+	}
+	if flushErr := p.visitor.flush(); flushErr != nil {
+		return flushErr
+	}
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if err := p.con.checkEnd(r, in.name()); err != nil {
+		return &format.PosError{File: in.name(), Offset: r.Offset(), Last: p.last, Err: err}
+	}
+	return nil
+}
+
+// warn notes a transaction that lacks rows. Those that it has are intact, and are visited.
+func (p *pass) warn(name string, incomplete error) {
+	if p.visitor.flush() == nil {
+		p.con.notef("%s: %v; Tarantool would refuse this log", name, incomplete)
+	}
+}
+
+func (p *pass) rows(ctx context.Context, r *reader.Reader, name string) error {
+	c := (*cursor.Cursor)(r) // it lends the row without a copy
+	p.last = format.Position{}
+	reported := 0
+	var open txn.Set[struct{}]
+	for n := 1; ; n++ {
+		more := c.Scan()
+		for ; reported < len(c.Losses()); reported++ {
+			if err := p.fault(ctx, fmt.Errorf("%s: %v", name, r.Losses()[reported])); err != nil {
+				return err
+			}
+			p.visitor.lost()
+		}
+		if !more {
+			if r.Err() == nil && len(open) > 0 {
+				p.warn(name, open[0].Unfinished())
+			}
+			return r.Err()
+		}
+		row := c.Row()
+		p.last.ReplicaID, p.last.LSN = row.ReplicaID, row.LSN
+		if err := open.Check(row); err != nil {
+			p.warn(name, err)
+		}
+		if err := p.visitor.row(row); err != nil {
+			if !errors.Is(err, errEnough) {
+				err = p.fault(ctx, r.RowError(*row, err))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if n%rowsPerCheck == 0 {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			p.progress.set(p.done + r.Offset())
+		}
+	}
+}

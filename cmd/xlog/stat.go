@@ -1,0 +1,120 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/event"
+	"github.com/xlog/xlog/internal/tally"
+	"github.com/xlog/xlog/reader"
+)
+
+type stat struct {
+	con     *console
+	pass    pass
+	snapDir snapDirFlag
+	json    jsonFlag
+
+	names  *event.Namer
+	tally  tally.Tally
+	files  int
+	stored int64 // bytes in the blocks that were read
+	start  int64 // the offset of this file's first block
+	inLog  bool
+}
+
+func newStat(con *console) *cobra.Command {
+	s := &stat{con: con}
+	s.pass = pass{con: con, visitor: s}
+	cmd := &cobra.Command{
+		Use:   "stat FILE|DIR|- ...",
+		Short: "Count what a log holds, by space, operation, replica and time",
+		Long: `Count rows and bytes by space, operation and replica, and show the time span,
+the compression ratio, the largest transactions and the writes over time.
+
+A DIR stands for its xlogs; name a snapshot to count that. Bytes are those of
+rows before compression. A truncate or schema change counts for its space.
+
+At damage it stops with status 1, after reporting what came before. An xlog with
+no EOF marker or a torn tail is not damaged.`,
+		Example: `  xlog stat /var/lib/tarantool
+  xlog stat --json 00000000000000000077.snap`,
+		RunE: func(cmd *cobra.Command, args []string) error { return s.run(cmd.Context(), args) },
+	}
+	cmd.Flags().SortFlags = false
+	s.json.register(cmd)
+	s.snapDir.register(cmd)
+	s.pass.register(cmd)
+	return cmd
+}
+
+func (s *stat) run(ctx context.Context, args []string) (err error) {
+	if s.names, err = s.snapDir.namer(func(message string) { s.con.notef("%s", message) }); err != nil {
+		return err
+	}
+	inputs, err := findLogs(args)
+	if err != nil {
+		return err
+	}
+	s.pass.progress = s.con.startProgress("stat", totalSize(inputs))
+	for i := 0; i < len(inputs) && err == nil; i++ {
+		err = s.pass.visit(ctx, inputs[i])
+	}
+	s.pass.progress.erase()
+	if err = cmp.Or(err, s.pass.incomplete()); ctx.Err() != nil || s.files == 0 {
+		return cmp.Or(ctx.Err(), err)
+	}
+	report := statReport{Report: s.tally.Report(), files: s.files, stored: s.stored, complete: err == nil}
+	if s.json {
+		return cmp.Or(printJSON(s.con, report.forJSON()), err)
+	}
+	_, writeErr := s.con.stdout.Write(report.text())
+	return cmp.Or(writeErr, err)
+}
+
+// findLogs is findInputs, but takes only the xlogs of a directory: its snapshots hold the same data again.
+func findLogs(args []string) ([]input, error) {
+	var paths []string
+	for _, arg := range args {
+		found, err := findInputs([]string{arg}, false)
+		if err != nil {
+			return nil, err
+		}
+		found = slices.DeleteFunc(found, func(in input) bool { return in.path != arg && filepath.Ext(in.path) != ".xlog" })
+		if len(found) == 0 {
+			return nil, fmt.Errorf("%s: the directory has no xlogs; name a file of another type to count that", arg)
+		}
+		for _, in := range found {
+			paths = append(paths, in.path)
+		}
+	}
+	return findInputs(paths, false)
+}
+
+func (s *stat) startFile(ctx context.Context, f event.File, r *reader.Reader) error {
+	s.files, s.start, s.inLog = s.files+1, r.Offset(), f.Meta.Filetype == format.FiletypeXLOG
+	return s.names.Enter(ctx, f)
+}
+
+func (s *stat) row(row *format.XRow) error {
+	s.tally.Add(s.names.Next(row), s.inLog)
+	return nil
+}
+
+func (s *stat) lost() { s.names.Lost() }
+
+func (s *stat) endFile(r *reader.Reader) {
+	s.tally.EndFile()
+	s.stored += r.Offset() - s.start
+	for _, loss := range r.Losses() {
+		s.stored -= min(loss.End, r.Offset()) - min(loss.Start, r.Offset())
+	}
+}
+
+func (s *stat) flush() error { return nil }

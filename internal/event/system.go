@@ -1,0 +1,81 @@
+package event
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/internal/rowinfo"
+	"github.com/xlog/xlog/internal/update"
+)
+
+const (
+	spaceUser          = 304
+	spaceUserView      = 305
+	spacePriv          = 312
+	spaceSpaceSequence = 340
+	spaceForeignKey    = 356
+	spaceCheck         = 364
+	spaceFuncIndex     = 372
+)
+
+// systemNames has the system spaces that have rows. Their ids are the same in every version.
+var systemNames = map[uint32]string{
+	257: "_vinyl_deferred_delete", 272: "_schema", 276: "_collation", rowinfo.SpaceSpace: "_space",
+	284: "_sequence", 285: "_sequence_data", rowinfo.SpaceIndex: "_index", 296: "_func", spaceUser: "_user",
+	spacePriv: "_priv", 320: "_cluster", 328: "_trigger", rowinfo.SpaceTruncate: "_truncate",
+	spaceSpaceSequence: "_space_sequence", spaceForeignKey: "_fk_constraint", spaceCheck: "_ck_constraint",
+	spaceFuncIndex: "_func_index", 388: "_gc_consumers", 396: "_recovery_point",
+}
+
+// IsSystemName reports whether name is that of a system space, which a [Ref] knows with no schema.
+func IsSystemName(name string) bool {
+	return slices.Contains(slices.Collect(maps.Values(systemNames)), name)
+}
+
+// attachedTo returns the space whose sequence, constraint, index function or grant a row of table changes.
+func attachedTo(table uint32, row *format.XRow) (uint32, bool) {
+	body, err := format.DecodeDMLBody(row.Type, row.BodyRaw)
+	if err != nil || body.IndexID != 0 {
+		return 0, false
+	}
+	fields, at := body.Tuple, 1
+	if body.Key != nil {
+		fields = body.Key
+	}
+	switch table {
+	case spaceSpaceSequence, spaceCheck, spaceFuncIndex:
+	case spaceForeignKey:
+		at = 2
+	case spacePriv:
+		if at = 4; body.Key != nil { // the key leaves out the grantor
+			at = 3
+		}
+		if object := mp.NewScanner(update.Step{Number: at - 1}.In(fields)); string(object.Str()) != "space" {
+			return 0, false
+		}
+	default:
+		return 0, false
+	}
+	s := mp.NewScanner(update.Step{Number: at}.In(fields))
+	id := s.Uint32()
+	return id, s.Err() == nil && id != 0
+}
+
+// actionOf returns Event.Action.
+func actionOf(table uint32, typ iproto.Type) string {
+	object := "space"
+	if table == rowinfo.SpaceIndex {
+		object = "index"
+	}
+	switch typ {
+	case iproto.IPROTO_INSERT:
+		return "create_" + object
+	case iproto.IPROTO_DELETE:
+		return "drop_" + object
+	}
+	return "alter_" + object
+}

@@ -1,0 +1,97 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/xlog/xlog/internal/event"
+	"github.com/xlog/xlog/internal/txn"
+)
+
+// A place is where a line stands among the shown lines of its transaction.
+type place uint8
+
+const (
+	alone  place = iota // the transaction has one row
+	only                // it has more, and no other is shown
+	first               // also of one that lacks its end
+	middle              // likewise
+	last
+)
+
+// A style is a format with names.
+type style interface {
+	// line appends the line for e, less its mark, and returns where in it that goes.
+	line(dst []byte, e *event.Event) (out []byte, markAt int, err error)
+	mark(place) string
+}
+
+// A Narrator prints one line for each event that is shown, marked with its place among the shown lines of its
+// transaction. So a line is held back until the next is shown or the transaction ends. It is not safe for concurrent use.
+type Narrator struct {
+	style style
+	open  txn.Set[heldLine]
+	line  []byte
+}
+
+type heldLine struct {
+	text    []byte // empty if there is none
+	markAt  int
+	follows bool // another line of the transaction came before
+}
+
+// Append takes every event of a file in order, shown or not, and appends the lines that
+// are ready. If e cannot be printed it counts as not shown, and the result still holds.
+func (n *Narrator) Append(dst []byte, e *event.Event, show bool) (_ []byte, err error) {
+	var markAt int
+	if show {
+		if n.line, markAt, err = n.style.line(n.line[:0], e); err != nil {
+			show, err = false, fmt.Errorf("cannot print the row: %w", err)
+		}
+	}
+	ends := txn.Ends(e.Row)
+	if ends && len(n.open) == 0 && e.Row.TSN == e.Row.LSN {
+		if show {
+			dst = n.release(dst, &heldLine{text: n.line, markAt: markAt}, alone, alone)
+		}
+		return dst, err
+	}
+	tx, abandoned := n.open.Add(e.Row)
+	if abandoned != nil {
+		dst = n.release(dst, &abandoned.Data, first, middle)
+	}
+	held := &tx.Data
+	if show {
+		dst = n.release(dst, held, first, middle)
+		held.text, held.markAt, n.line = n.line, markAt, held.text
+	}
+	if ends {
+		if dst = n.release(dst, held, only, last); cap(held.text) > cap(n.line) {
+			n.line = held.text
+		}
+	}
+	return dst, err
+}
+
+// EndFile appends the lines that are held for transactions whose end did not come.
+func (n *Narrator) EndFile(dst []byte) []byte {
+	for _, tx := range n.open {
+		dst = n.release(dst, &tx.Data, first, middle)
+	}
+	n.open = slices.Delete(n.open, 0, len(n.open))
+	return dst
+}
+
+// release appends a line if there is one, in one place if it leads its transaction and in another if not.
+func (n *Narrator) release(dst []byte, held *heldLine, leading, following place) []byte {
+	if len(held.text) == 0 {
+		return dst
+	}
+	at := leading
+	if held.follows {
+		at = following
+	}
+	dst = append(append(append(dst, held.text[:held.markAt]...), n.style.mark(at)...), held.text[held.markAt:]...)
+	held.text, held.follows = held.text[:0], true
+	return dst
+}

@@ -1,0 +1,106 @@
+package render
+
+import (
+	"encoding/binary"
+	"strconv"
+	"unicode/utf8"
+)
+
+const hexDigits = "0123456789abcdef"
+
+// str prints a MessagePack string, which may hold any bytes.
+func (f *flow) str(dst, s []byte) []byte {
+	quote := byte('"')
+	if f.yaml {
+		if f.human {
+			return appendQuoted(dst, s)
+		}
+		quote = '\''
+	}
+	switch {
+	case isPlain(s, quote):
+	case !utf8.Valid(s):
+		return f.binary(dst, "$str", s)
+	case !f.yaml || !fitsSingleQuotes(s):
+		return appendEscaped(dst, s)
+	}
+	return append(append(append(dst, quote), s...), quote)
+}
+
+// appendQuoted appends s for a person to read: whatever is not UTF-8, is invisible or would act on a terminal is escaped.
+func appendQuoted(dst, s []byte) []byte {
+	if isPlain(s, '"') {
+		return append(append(append(dst, '"'), s...), '"')
+	}
+	return strconv.AppendQuote(dst, string(s))
+}
+
+// isPlain reports whether s is printable ASCII with no quote and no backslash.
+func isPlain(s []byte, quote byte) bool {
+	if len(s) < 8 {
+		for _, c := range s {
+			if c-' ' > '~'-' ' || c == quote || c == '\\' {
+				return false
+			}
+		}
+		return true
+	}
+	// Each term sets the top bit of some byte if w holds a byte that it rules out.
+	const ones = 0x0101010101010101
+	quotes := ones * uint64(quote)
+	marks := func(w uint64) uint64 {
+		return w | (w + ones) | (w - ones*' ') | ((w ^ quotes) - ones) | ((w ^ ones*'\\') - ones)
+	}
+	found := marks(binary.LittleEndian.Uint64(s[len(s)-8:]))
+	for ; len(s) > 8; s = s[8:] {
+		found |= marks(binary.LittleEndian.Uint64(s))
+	}
+	return found&(ones*0x80) == 0
+}
+
+// isControl reports whether r would act on a terminal, or end a line or be refused in YAML.
+func isControl(r rune) bool {
+	return r < ' ' || r >= 0x7f && (r <= 0x9f || r == 0x2028 || r == 0x2029 || r == 0xfeff || r == 0xfffe || r == 0xffff)
+}
+
+func fitsSingleQuotes(s []byte) bool {
+	for len(s) > 0 {
+		r, size := utf8.DecodeRune(s)
+		if r == '\'' || isControl(r) {
+			return false
+		}
+		s = s[size:]
+	}
+	return true
+}
+
+// appendEscaped appends valid UTF-8 in double quotes, with escapes that JSON and YAML share.
+func appendEscaped(dst, s []byte) []byte {
+	dst = append(dst, '"')
+	done := 0
+	for i := 0; i < len(s); {
+		r, size := rune(s[i]), 1
+		if r >= utf8.RuneSelf {
+			r, size = utf8.DecodeRune(s[i:])
+		}
+		if r == '"' || r == '\\' || isControl(r) {
+			dst, done = appendEscape(append(dst, s[done:i]...), r), i+size
+		}
+		i += size
+	}
+	return append(append(dst, s[done:]...), '"')
+}
+
+func appendEscape(dst []byte, r rune) []byte {
+	switch r {
+	case '"', '\\':
+		return append(dst, '\\', byte(r))
+	case '\n':
+		return append(dst, `\n`...)
+	case '\r':
+		return append(dst, `\r`...)
+	case '\t':
+		return append(dst, `\t`...)
+	}
+	return append(dst, '\\', 'u', hexDigits[r>>12&15], hexDigits[r>>8&15], hexDigits[r>>4&15], hexDigits[r&15])
+}

@@ -1,0 +1,79 @@
+package tally
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/event"
+	"github.com/xlog/xlog/internal/sample"
+)
+
+func TestSizeIsThatOfTheEncodedRow(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	number := func() uint64 { return rng.Uint64() >> rng.IntN(70) }
+	for range 20000 {
+		row := format.XRow{
+			Type: iproto.Type(number() >> 40), ReplicaID: uint32(number()), GroupID: uint32(number()), LSN: int64(number() >> 1),
+			Timestamp: float64(rng.IntN(2)), Flags: iproto.Flag(rng.IntN(8)), StreamID: number(), BodyRaw: make([]byte, rng.IntN(9)),
+		}
+		row.TSN = []int64{0, row.LSN, int64(number() >> 1)}[rng.IntN(3)]
+		encoded, err := format.EncodeXRow(nil, row)
+		sample.Must(t, err)
+		if got := encodedSize(&row); got != int64(len(encoded)) {
+			t.Fatalf("%+v: size %d, want %d", row, got, len(encoded))
+		}
+	}
+}
+
+func TestLargestTransactionsAreKept(t *testing.T) {
+	var tally Tally
+	var sizes []int64
+	txs := sample.Txs(1, 300)
+	for _, tx := range txs {
+		var size int64
+		for i := range tx {
+			size += encodedSize(&tx[i])
+			tally.Add(&event.Event{Row: &tx[i], Op: event.Op(tx[i].Type)}, true)
+		}
+		sizes = append(sizes, size)
+	}
+	slices.Sort(sizes)
+	slices.Reverse(sizes)
+	r := tally.Report()
+	if !slices.EqualFunc(r.Largest, sizes[:keptTxs], func(tx Tx, size int64) bool { return tx.Bytes == size }) || r.Txs != int64(len(txs)) {
+		t.Errorf("%d transactions, the largest %v; want %d and sizes %v", r.Txs, r.Largest, len(txs), sizes[:keptTxs])
+	}
+}
+
+func TestHistogramIsExactInFewBucketsWhateverTheSpan(t *testing.T) {
+	rng := rand.New(rand.NewPCG(2, 2))
+	for _, span := range []float64{0.5, 39, 41, 3000, 1e6, 1e9, 2e11} {
+		var h histogram
+		stamps := make([]float64, 500)
+		for i := range stamps {
+			stamps[i] = sample.Epoch + span*rng.Float64()*float64(i)/500
+			for _, stamp := range []float64{stamps[i], 0, -1, math.NaN(), math.Inf(1)} {
+				h.add(stamp, Count{Rows: 1})
+			}
+		}
+		buckets, width := h.list()
+		if len(h.buckets) > maxBuckets || h.earliest != slices.Min(stamps) || h.latest != slices.Max(stamps) {
+			t.Errorf("span %g: %d buckets, from %f to %f", span, len(h.buckets), h.earliest, h.latest)
+		}
+		for _, b := range buckets {
+			before := len(stamps)
+			stamps = slices.DeleteFunc(stamps, func(s float64) bool { return s >= float64(b.Key) && s < float64(b.Key+width) })
+			if want := int64(before - len(stamps)); b.Rows != want {
+				t.Errorf("span %g: %d rows at %d, want %d", span, b.Rows, b.Key, want)
+			}
+		}
+		if len(stamps) > 0 {
+			t.Errorf("span %g: %d rows are in no bucket", span, len(stamps))
+		}
+	}
+}
