@@ -1,0 +1,151 @@
+package wal
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/xlog/xlog/internal/tail"
+	"github.com/xlog/xlog/ndjson"
+)
+
+// The faults of direct mode, beside [ErrTooLarge]. Each comes with a *format.PosError.
+var (
+	// ErrBadLine reports a line that is not one JSON value in UTF-8, or was left unfinished in a rotated file.
+	ErrBadLine = errors.New("bad line")
+	// ErrFileTruncated reports a file that no longer holds what was read from it, or has gone with bytes that were not.
+	ErrFileTruncated = errors.New("the file was truncated or replaced")
+)
+
+// DirectOptions configures [OpenDirect]. The zero value reads all files from the beginning, and stops at the first fault.
+// The functions are called from OpenDirect and Next.
+type DirectOptions struct {
+	// Cursor is the file that [Direct.Ack] saves to. If it exists, reading goes on from there.
+	Cursor string
+	// FromNow passes over the lines that are there already, unless the cursor exists. It reads them once, to count them.
+	FromNow bool
+	// MaxLine is the length of the longest line, its line feed included. The default is 64 MiB.
+	MaxLine int
+	// Skip, if set, is given each fault in place of Next, which goes on: after
+	// a line that is bad or too long, and from the start of a truncated file.
+	Skip func(fault error)
+	// Notice, if set, is told for people where lines may have been missed, as when a file was deleted between two runs.
+	Notice func(message string)
+	// CaughtUp, if set, is called before each wait. It may call Ack. Its error ends the Direct.
+	CaughtUp func() error
+}
+
+// A DirectLine is a line of a plain NDJSON file.
+type DirectLine struct {
+	Path   string // absolute, and the file's latest known name
+	Number int64  // from 1, counting blank lines
+	Offset int64
+	// JSON is the line as written, without a byte-order mark or white space at its ends. The caller owns it.
+	JSON json.RawMessage
+}
+
+// A Direct follows plain NDJSON files that another program appends to, and only ever reads them. It
+// picks up new files, and finishes a renamed file before the one that takes its name. It is not safe for concurrent use.
+type Direct struct {
+	opts    DirectOptions
+	pattern string // absolute
+	loop    tail.Loop
+	err     error // sticky
+
+	files []*plainFile // oldest first
+	todo  []*plainFile // what is left of this round
+	chunk lineChunk    // of todo[0]
+
+	saved []filePlace // what the cursor holds; nil if that is not known
+}
+
+// OpenDirect follows the regular files that match pattern, as in [filepath.Match], now or later.
+// It leaves out its own cursor, and files named *.gz, *.bz2, *.xz and *.zst. The caller must close it.
+func OpenDirect(ctx context.Context, pattern string, opts DirectOptions) (_ *Direct, err error) {
+	if opts.MaxLine = cmp.Or(opts.MaxLine, ndjson.MaxLine); opts.MaxLine < 0 {
+		return nil, fmt.Errorf("%w: the line limit is %d", fs.ErrInvalid, opts.MaxLine)
+	}
+	d := &Direct{opts: opts}
+	if d.pattern, err = absolutePattern(pattern); err != nil {
+		return nil, err
+	}
+	if opts.Cursor != "" {
+		if d.opts.Cursor, err = filepath.Abs(opts.Cursor); err != nil {
+			return nil, err
+		}
+	}
+	resumed, err := d.load()
+	if err == nil {
+		err = d.plan()
+	}
+	if err == nil && opts.FromNow && !resumed {
+		err = d.passAll(ctx)
+	}
+	if err != nil {
+		d.Close()
+		return nil, err
+	}
+	if len(d.files) == 0 {
+		d.noticef("no file matches %s yet", d.pattern)
+	}
+	return d, nil
+}
+
+// Next waits for the next line that is not blank. If ctx ends it returns ctx.Err(), and may
+// be called again. Any other error is final, and leaves the position before its cause.
+func (d *Direct) Next(ctx context.Context) (line DirectLine, err error) {
+	if d.err != nil {
+		return line, d.err
+	}
+	err = d.loop.Until(ctx, func() (found bool, _ error) {
+		if line, found, d.err = d.look(ctx); !found && d.err == nil && d.opts.CaughtUp != nil && ctx.Err() == nil {
+			d.err = d.opts.CaughtUp()
+		}
+		return found, d.err
+	})
+	return line, err
+}
+
+// look goes through the rest of this round and, if that has no line, through one more.
+func (d *Direct) look(ctx context.Context) (line DirectLine, found bool, err error) {
+	for planned := false; err == nil && !found && ctx.Err() == nil; {
+		switch {
+		case len(d.chunk.rest()) > 0:
+			line, found, err = d.takeLine(d.todo[0])
+		case len(d.todo) > 0:
+			err = d.visit(ctx, d.todo[0])
+		case planned:
+			return line, false, nil
+		default:
+			planned, err = true, d.plan()
+		}
+	}
+	return line, found, err
+}
+
+// fault returns err, unless the caller has asked to go on past it.
+func (d *Direct) fault(err error) error {
+	if d.opts.Skip == nil {
+		return err
+	}
+	d.opts.Skip(err)
+	return nil
+}
+
+func (d *Direct) noticef(format string, args ...any) {
+	if d.opts.Notice != nil {
+		d.opts.Notice(fmt.Sprintf(format, args...))
+	}
+}
+
+// Close releases the files, and saves nothing. Next then fails with fs.ErrClosed. It may be called again.
+func (d *Direct) Close() {
+	for _, f := range d.files {
+		f.release()
+	}
+	d.err = fmt.Errorf("%s: %w", d.pattern, fs.ErrClosed)
+}

@@ -1,0 +1,80 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/internal/state"
+)
+
+// A filePlace is what a cursor keeps of one file.
+type filePlace struct {
+	home, path string // the name that it was found under, and its latest
+	id         fileID
+	size       int64 // as last seen
+	progress
+}
+
+// A progress is how much of a file has been consumed, with a fingerprint of that.
+type progress struct {
+	offset, lines int64  // lines counts line feeds
+	head, tail    uint32 // checksums of the first and the last fingerprintSize bytes before offset
+}
+
+// idLayout is that of state.FileOffset.ID: device, inode, head, tail, size and home.
+const idLayout = "%d %d %x %x %d %q"
+
+// Ack durably moves the cursor past all that Next has returned or skipped. That takes two syncs
+// unless nothing has changed, so a busy consumer does it now and then. With no cursor it is an fs.ErrInvalid.
+func (d *Direct) Ack() error {
+	if d.opts.Cursor == "" {
+		return fmt.Errorf("%s: %w: there is no cursor to acknowledge to", d.pattern, fs.ErrInvalid)
+	}
+	places := make([]filePlace, len(d.files))
+	for i, f := range d.files {
+		places[i] = f.filePlace
+	}
+	if d.saved != nil && slices.Equal(places, d.saved) {
+		return nil
+	}
+	var c state.Cursor
+	for _, p := range places {
+		id := fmt.Sprintf(idLayout, p.id.device, p.id.inode, p.head, p.tail, p.size, p.home)
+		c.Files = append(c.Files, state.FileOffset{Path: p.path, ID: id, Offset: p.offset, Line: p.lines})
+	}
+	if err := state.SaveCursor(fsys.OS{}, d.opts.Cursor, c); err != nil {
+		d.saved = nil
+		return err
+	}
+	d.saved = places
+	return nil
+}
+
+// load reads the cursor, and reports whether there is one.
+func (d *Direct) load() (bool, error) {
+	if d.opts.Cursor == "" {
+		return false, nil
+	}
+	c, err := state.LoadCursor(d.opts.Cursor)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return false, nil
+	case err != nil:
+		return false, err
+	case c.HasPosition() && len(c.Files) == 0:
+		return false, fmt.Errorf("%s: %w: the cursor is for a log, not for direct mode", d.opts.Cursor, fs.ErrInvalid)
+	}
+	for _, saved := range c.Files {
+		p := filePlace{path: saved.Path, progress: progress{offset: saved.Offset, lines: saved.Line}}
+		_, err := fmt.Sscanf(saved.ID, idLayout, &p.id.device, &p.id.inode, &p.head, &p.tail, &p.size, &p.home)
+		if err != nil || p.offset < 0 {
+			return false, fmt.Errorf("%s: %w: the entry for %s is malformed", d.opts.Cursor, state.ErrDamaged, p.path)
+		}
+		d.files = append(d.files, &plainFile{filePlace: p, active: time.Now()})
+	}
+	return true, nil
+}

@@ -1,0 +1,134 @@
+package wal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/xlog/xlog/internal/fsys"
+)
+
+// A fileID stays with a file through renames. Once the file is deleted and closed, another may get it.
+type fileID struct{ device, inode uint64 }
+
+// A sighting is a regular file under one of its names.
+type sighting struct {
+	path     string
+	id       fileID
+	size     int64
+	modified time.Time
+}
+
+func absolutePattern(pattern string) (string, error) {
+	// Unlike filepath.Match, path.Match always checks the whole pattern.
+	if _, err := path.Match(filepath.ToSlash(pattern), ""); err != nil || pattern == "" {
+		return "", fmt.Errorf("%q: %w", pattern, filepath.ErrBadPattern)
+	}
+	if info, err := os.Stat(pattern); err == nil && !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s: %w: it is not a regular file, or a pattern such as logs/*.ndjson", pattern, fs.ErrInvalid)
+	}
+	if filepath.VolumeName(pattern) != "" || os.IsPathSeparator(pattern[0]) {
+		return filepath.Abs(pattern)
+	}
+	dir, err := os.Getwd()
+	if err == nil { // so that ".." leads where it does in a shell's arguments
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	return filepath.Join(strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(dir), pattern), err
+}
+
+// matches returns the files that the pattern chooses.
+func (d *Direct) matches() ([]sighting, error) {
+	paths, err := filepath.Glob(d.pattern)
+	if err != nil {
+		return nil, fmt.Errorf("%q: %w", d.pattern, err)
+	}
+	if len(paths) == 0 { // Glob takes a directory that it cannot read for an empty one
+		if _, err := os.ReadDir(filepath.Dir(d.pattern)); errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		}
+	}
+	return d.sightAll(slices.DeleteFunc(paths, isCompressed))
+}
+
+// neighbours returns the files in dir that can be looked at, whether or not they match.
+func (d *Direct) neighbours(dir string) ([]sighting, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !isAbsent(err) {
+		return nil, err
+	}
+	var found []sighting
+	for _, e := range entries {
+		one, _ := d.sightAll([]string{filepath.Join(dir, e.Name())})
+		found = append(found, one...)
+	}
+	return found, nil
+}
+
+func (d *Direct) sightAll(paths []string) (found []sighting, _ error) {
+	for _, path := range paths {
+		if d.isCursor(path) {
+			continue
+		}
+		switch id, info, err := identifyPath(path); {
+		case isAbsent(err):
+		case err != nil:
+			return nil, err
+		case info.Mode().IsRegular():
+			found = append(found, sighting{path, id, info.Size(), info.ModTime()})
+		}
+	}
+	return found, nil
+}
+
+// isCursor reports whether path is the cursor or its draft, by whatever way it leads to their directory.
+func (d *Direct) isCursor(path string) bool {
+	if d.opts.Cursor == "" || strings.TrimSuffix(filepath.Base(path), fsys.DraftSuffix) != filepath.Base(d.opts.Cursor) {
+		return false
+	}
+	a, errA := os.Stat(filepath.Dir(path))
+	b, errB := os.Stat(filepath.Dir(d.opts.Cursor))
+	return errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+func isCompressed(path string) bool {
+	return slices.Contains([]string{".gz", ".bz2", ".xz", ".zst"}, filepath.Ext(path))
+}
+
+var rotationMark = regexp.MustCompile(`^[-._][0-9][-._0-9TZ]*(\.[a-z0-9]+)?$`)
+
+// looksRotated reports whether path is named as rotation would name home: app.log.1, app.log.2.gz, app-2026-01-31.log.
+func looksRotated(home, path string) bool {
+	ext := filepath.Ext(home)
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(home, ext))
+	before, after, hasExt := strings.Cut(rest, ext)
+	return ok && hasExt && rotationMark.MatchString(before+after)
+}
+
+// olderFirst orders files by their last write. Where the clock cannot tell, app.log.2 comes before app.log.1, and that before app.log.
+func olderFirst(a, b sighting) int {
+	split := func(path string) (string, uint64) {
+		ext := filepath.Ext(path)
+		if n, err := strconv.ParseUint(strings.TrimPrefix(ext, "."), 10, 8); err == nil {
+			return strings.TrimSuffix(path, ext), n + 1
+		}
+		return path, 0
+	}
+	nameA, ageA := split(a.path)
+	nameB, ageB := split(b.path)
+	return cmp.Or(a.modified.Compare(b.modified), cmp.Compare(nameA, nameB), cmp.Compare(ageB, ageA))
+}

@@ -1,0 +1,122 @@
+package wal
+
+import (
+	"errors"
+	"slices"
+	"time"
+)
+
+const (
+	// maxHeld is how many files are kept open, so that they can be finished even if they are deleted.
+	maxHeld = 64
+	// rotationGrace is how long a writer may be silent in a file that has been rotated away, and still add to it.
+	rotationGrace = 5 * time.Second
+)
+
+// plan starts a round, in which the files that have changed are read, oldest first, up to their present sizes.
+func (d *Direct) plan() error {
+	err := d.track()
+	if errors.Is(err, errStale) {
+		err = d.track()
+	}
+	if errors.Is(err, errStale) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+
+	finished := map[*plainFile]bool{}
+	for i, f := range d.files {
+		if f.ended = false; f.matched && (f.path == f.home || f.offset == f.size) {
+			continue
+		}
+		replaced := slices.ContainsFunc(d.files[i+1:], f.isReplacedBy)
+		quiet := !f.matched && time.Since(f.active) >= rotationGrace
+		f.ended = replaced || quiet
+		f.dirty = f.dirty || f.ended && f.offset != f.size
+		finished[f] = quiet && (replaced || f.nameless) && !f.dirty
+	}
+	d.forget(func(f *plainFile) bool { return finished[f] })
+	if !slices.ContainsFunc(d.files, func(f *plainFile) bool { return f.dirty }) {
+		return nil
+	}
+
+	// Newest first: what a writer put in an old file before it went on to a new one is then within this round.
+	for _, f := range slices.Backward(d.files) {
+		if err := d.measure(f); errors.Is(err, errStale) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	d.todo = slices.DeleteFunc(slices.Clone(d.files), func(f *plainFile) bool { return !f.dirty })
+	return nil
+}
+
+// isReplacedBy reports whether the writer of f has gone on to a later file.
+func (f *plainFile) isReplacedBy(later *plainFile) bool {
+	return later.size > 0 && (later.home == f.home || later.path == f.home || looksRotated(f.home, later.home))
+}
+
+func (d *Direct) measure(f *plainFile) error {
+	if f.handle != nil {
+		info, err := f.handle.Stat()
+		if err == nil {
+			d.observe(f, sighting{f.path, f.id, info.Size(), info.ModTime()})
+		}
+		return err
+	}
+	found, err := d.sightAll([]string{f.path})
+	if err != nil {
+		return err
+	} else if len(found) == 0 || found[0].id != f.id {
+		return errStale
+	}
+	d.observe(f, found[0])
+	return nil
+}
+
+// observe notes the present name and size of f.
+func (d *Direct) observe(f *plainFile, s sighting) {
+	if f.offset <= s.size && s.size < f.size {
+		d.noticef("%s: line %d, offset %d: the file has shrunk from %d bytes to %d, and what was cut off had not been read",
+			s.path, f.lines+1, f.offset, f.size, s.size)
+		f.searched, f.refused = 0, false
+	}
+	if s.path != f.path || s.size != f.size || !s.modified.Equal(f.modified) {
+		f.dirty, f.active = true, time.Now()
+	}
+	f.id, f.path, f.size, f.modified = s.id, s.path, s.size, s.modified
+}
+
+// hold opens f, and closes the least active file if too many are open.
+func (d *Direct) hold(f *plainFile) error {
+	if f.handle != nil {
+		return nil
+	}
+	var idlest *plainFile
+	held := 0
+	for _, other := range d.files {
+		if other.handle == nil || other.nameless {
+			continue
+		}
+		if held++; idlest == nil || other.modified.Before(idlest.modified) {
+			idlest = other
+		}
+	}
+	if held >= maxHeld {
+		idlest.release()
+	}
+	return f.open()
+}
+
+// forget closes and drops the files for which gone is true.
+func (d *Direct) forget(gone func(*plainFile) bool) {
+	d.files = slices.DeleteFunc(d.files, func(f *plainFile) bool {
+		if !gone(f) {
+			return false
+		}
+		f.release()
+		return true
+	})
+}

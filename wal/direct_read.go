@@ -1,0 +1,146 @@
+package wal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/xlog/xlog/internal/frame"
+	"github.com/xlog/xlog/internal/jsonline"
+)
+
+// visit takes one step in f, the first file of the round: it loads lines, passes a fault, or goes on to the next file.
+func (d *Direct) visit(ctx context.Context, f *plainFile) error {
+	d.chunk = lineChunk{}
+	done, err := d.fill(ctx, f)
+	if errors.Is(err, errRewritten) {
+		d.todo, done, err = nil, false, d.restart(f)
+	}
+	switch {
+	case errors.Is(err, errStale) || err != nil && errors.Is(err, ctx.Err()):
+		d.todo = nil // later files must not overtake this one
+		return nil
+	case done && err == nil:
+		f.dirty, d.todo = false, d.todo[1:]
+	}
+	return err
+}
+
+// fill puts the next lines of f in d.chunk, or reports that it has none for now.
+func (d *Direct) fill(ctx context.Context, f *plainFile) (done bool, _ error) {
+	if err := d.hold(f); err != nil {
+		return false, err
+	}
+	c, err := f.read(min(f.size, f.offset+lineBufferSize))
+	if err != nil || f.offset == f.size {
+		return true, err
+	}
+	if i := bytes.LastIndexByte(c.rest(), '\n'); i >= 0 && !f.refused {
+		d.chunk = lineChunk{c.data[:c.next+i+1], c.next}
+		return false, nil
+	}
+
+	limit := f.size
+	if !f.refused {
+		limit = f.offset + min(f.size-f.offset, int64(d.opts.MaxLine))
+	}
+	end, err := f.lineEnd(ctx, limit)
+	switch {
+	case err != nil:
+	case end > 0 && f.refused:
+		err = f.jump(end, 1)
+	case end > 0:
+		d.chunk, err = f.read(end)
+	case limit < f.size:
+		err = d.fault(f.errorHere(frame.TooLarge("the line", d.opts.MaxLine)))
+		f.refused = err == nil
+	case !f.ended:
+		return true, nil
+	case f.refused:
+		err = f.jump(f.size, 0)
+	default:
+		d.chunk, err = f.read(f.size)
+	}
+	return false, err
+}
+
+// takeLine consumes the next line of d.chunk, and returns it unless it is blank or skipped.
+func (d *Direct) takeLine(f *plainFile) (line DirectLine, found bool, _ error) {
+	raw := d.chunk.rest()
+	if i := bytes.IndexByte(raw, '\n'); i >= 0 {
+		raw = raw[:i+1]
+	}
+	text := jsonline.Trim(raw)
+	if err := d.checkLine(raw, text); err != nil {
+		if err = d.fault(f.errorHere(err)); err != nil {
+			return line, false, err
+		}
+	} else if found = len(text) > 0; found {
+		line = DirectLine{Path: f.path, Number: f.lines + 1, Offset: f.offset, JSON: bytes.Clone(text)}
+	}
+	f.consume(&d.chunk, len(raw))
+	return line, found, nil
+}
+
+func (d *Direct) checkLine(raw, text []byte) error {
+	if len(raw) > d.opts.MaxLine {
+		return frame.TooLarge("the line", d.opts.MaxLine)
+	} else if len(text) == 0 {
+		return nil
+	}
+	err := jsonline.Check(text)
+	// Of all JSON values, only a number can be cut short and stay valid.
+	if last := raw[len(raw)-1]; last != '\n' && (err != nil || '0' <= last && last <= '9') {
+		err = fmt.Errorf("the file was rotated or deleted with this line unfinished, after %d bytes: %.60q", len(raw), text)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrBadLine, err)
+	}
+	return nil
+}
+
+// restart deals with a file that no longer holds what was consumed. If it was copied first, the copy has the rest.
+func (d *Direct) restart(f *plainFile) error {
+	taken := map[fileID]bool{f.id: true}
+	for _, other := range d.files {
+		taken[other.id] = taken[other.id] || other.offset > 0
+	}
+	copied, found, err := d.findCopy(f, listings{}, taken)
+	if err != nil {
+		return err
+	}
+	detail := "the bytes before this place are not those that were read"
+	if f.size < f.offset {
+		detail = fmt.Sprintf("it now has %d bytes", f.size)
+	}
+	if found {
+		detail += ", and " + copied.path + " is a copy from before"
+	}
+	if err := d.fault(f.errorHere(fmt.Errorf("%w: %s", ErrFileTruncated, detail))); err != nil {
+		return err
+	}
+	if f.searched, f.refused, f.dirty = 0, false, true; !found {
+		f.progress = progress{}
+		return nil
+	}
+	// The next round finds the truncated file as a new one.
+	d.forget(func(other *plainFile) bool { return other.id == copied.id })
+	f.release()
+	f.id, f.path, f.size = copied.id, copied.path, copied.size
+	return nil
+}
+
+// passAll moves past the whole lines of every file.
+func (d *Direct) passAll(ctx context.Context) error {
+	for _, f := range d.files {
+		err := d.hold(f)
+		if err == nil {
+			err = f.passLines(ctx)
+		}
+		if err != nil && !errors.Is(err, errStale) { // such a file is read from its start
+			return err
+		}
+	}
+	return nil
+}
