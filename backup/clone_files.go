@@ -133,7 +133,8 @@ func (c *cloner) snapshotTransfer(cp *checkpoint) (transfer, error) {
 	}
 	t := whole(cp.Path)
 	t.rows.Edit = func(tx []format.XRow) ([]format.XRow, error) {
-		row, changed := tx[0], false
+		var changed bool
+		row := tx[0]
 		if space, _ := rowinfo.SpaceID(&row); keyLength(space) > 0 && len(bodies[space]) > 0 {
 			row.BodyRaw, bodies[space] = bodies[space][0], bodies[space][1:]
 			changed = !slices.Equal(row.BodyRaw, tx[0].BodyRaw)

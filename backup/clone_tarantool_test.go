@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -14,6 +15,7 @@ import (
 	"github.com/xlog/xlog/backup"
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/corpus"
+	"github.com/xlog/xlog/internal/fsys/faultfs"
 	"github.com/xlog/xlog/internal/sample"
 	"github.com/xlog/xlog/internal/tntest"
 )
@@ -127,5 +129,20 @@ func TestRemappedCorpusRecoversTheSameRows(t *testing.T) {
 				t.Errorf("(-source +clone):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestCloneOfTarantoolsOwnBackupBoots(t *testing.T) {
+	d := copyOf(t, "2.6/vinyl")
+	listed := string(sample.Load(t, corpus.Path("2.6/vinyl/backup-files.txt")))
+	for name := range faultfs.Tree(t, d.path) {
+		if !strings.Contains(listed, name) && !strings.HasSuffix(name, "/") {
+			d.remove(name)
+		}
+	}
+	dst, _ := cloneOf(t, d.path, newInstance, everyChange...)
+	want := tntest.Recover(t, d.path).Tuples()
+	if diff := cmp.Diff(want, tntest.Recover(t, dst).Tuples()); diff != "" || len(want) == 0 {
+		t.Errorf("of %d spaces (-source +clone):\n%s", len(want), diff)
 	}
 }

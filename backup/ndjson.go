@@ -41,7 +41,8 @@ type lineFile struct {
 
 // lineFiles lists the source's NDJSON log, oldest first. There is none in a directory that has Tarantool's files.
 func (s *source) lineFiles() (files []lineFile, err error) {
-	if len(s.snaps)+len(s.xlogs)+len(s.vylogs) > 0 || s.odd.failure() != nil {
+	unreadable := slices.ContainsFunc(s.odd, func(f Finding) bool { return f.Severity == SeverityError })
+	if unreadable || len(s.snaps)+len(s.xlogs)+len(s.vylogs) > 0 {
 		return nil, nil
 	}
 	var entries []fs.DirEntry
