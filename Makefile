@@ -6,6 +6,7 @@ BENCH     ?= .
 SCALE     ?= 1
 SOAK_KILLS ?= 200
 BENCH_DIR ?= .cache/bench-$(SCALE)
+PLAY_SCALE ?= 0.1
 
 PLATFORMS := darwin/arm64 linux/386 linux/amd64 windows/amd64
 RELEASES  := darwin/amd64 darwin/arm64 linux/amd64 linux/arm64
@@ -15,7 +16,7 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 COMMITS     := internal/bench/commits
 ALL_MODULES := $(filter ./...,$(PKGS))
 
-.PHONY: help test test-race test-integration soak vet lint cross dist fuzz bench bench-ratio bench-go bench-cat bench-wal ci
+.PHONY: help test test-race test-integration soak vet lint cross dist fuzz bench bench-ratio bench-go bench-cat bench-play bench-wal ci
 
 # Measurements must not overlap.
 .NOTPARALLEL:
@@ -65,7 +66,7 @@ fuzz: ## Run each fuzz target in turn (FUZZTIME, FUZZ, PKGS)
 		echo "fuzz $$t"; go test -run '^$$' -fuzz "^$${t#*:}\$$" -fuzztime $(FUZZTIME) $${t%:*}; \
 	done
 
-bench: bench-ratio bench-go bench-cat bench-wal ## Run the four below; needs tarantool (BENCH_DIR, SCALE)
+bench: bench-ratio bench-go bench-cat bench-play bench-wal ## Run the five below; needs tarantool (BENCH_DIR, SCALE)
 
 bench-ratio: $(BENCH_DIR)/data.snap ## Time the main jobs against their floors (BENCH)
 	go run ./internal/bench/ratio $(BENCH_DIR) '$(BENCH)'
@@ -76,6 +77,11 @@ bench-go: $(BENCH_DIR)/data.snap ## Run the Go benchmarks (BENCH, PKGS)
 bench-cat: $(BENCH_DIR)/data.snap ## Measure xlog cat's memory, and its speed and Scan's against Tarantool
 	go build -o .cache/xlog ./cmd/xlog
 	go run ./internal/bench/versus .cache/xlog $(BENCH_DIR)
+
+bench-play: ## Time xlog play against tarantoolctl play, on a smaller workload (PLAY_SCALE)
+	$(MAKE) SCALE=$(PLAY_SCALE) BENCH_DIR=.cache/bench-$(PLAY_SCALE) .cache/bench-$(PLAY_SCALE)/data.snap
+	go build -o .cache/xlog ./cmd/xlog
+	go run ./internal/bench/versus .cache/xlog .cache/bench-$(PLAY_SCALE) play
 
 bench-wal: ## Time durable commits against Pebble's log writer, on the disk of BENCH_DIR
 	mkdir -p $(BENCH_DIR)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/chain"
@@ -43,7 +44,11 @@ func (j *Job) trackFates() (*fates, error) {
 		return nil, nil
 	}
 	if j.snapshot != nil {
-		return &fates{Tracker: synchro.New[*held](synchro.Start{After: j.after, Settled: true, Schema: j.schema})}, nil
+		start := synchro.Start{After: j.after, Settled: true}
+		if slices.ContainsFunc(j.logs, func(log *journal) bool { return synchro.MarksOf(log.meta) != synchro.Flags }) {
+			start.Schema = j.schema
+		}
+		return &fates{Tracker: synchro.New[*held](start)}, nil
 	}
 	first := j.logs[0]
 	// The files beside one that is not named as Tarantool would name it may have nothing to do with it.

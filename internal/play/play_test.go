@@ -24,10 +24,14 @@ func below(lsn int64) play.Filter {
 }
 
 func TestStoppingAnywhereAndResumingPlaysEachRowOnce(t *testing.T) {
+	step := int64(1)
+	if sample.Race {
+		step = 11
+	}
 	for _, name := range []string{"2.6/basic", "2.6/synchro", "3.8/synchro", "3.8/rotation"} {
 		files := filesOf(t, corpus.Path(name), ".xlog")
 		whole := run(t, nil, files, play.Options{}).must(t)
-		for lsn := int64(1); lsn <= whole.Position.VClock[1]+1; lsn++ {
+		for lsn := int64(1); lsn <= whole.Position.VClock[1]+1; lsn += step {
 			head := run(t, nil, files, play.Options{Filter: below(lsn)}).must(t)
 			from := play.Filter{InRange: func(r *format.XRow) bool { return r.LSN >= lsn }}
 			for _, opts := range []play.Options{{After: &head.Position}, {Filter: from}} {

@@ -15,6 +15,9 @@ func (j *Job) playSnapshot() error {
 		return err
 	}
 	defer r.Close() //nolint:errcheck // it was only read
+	if j.Filter.System && j.snapshot.clock != (chain.Clock{}) {
+		j.Notef("the target keeps its own built-in users and their global rights, such as admin's password and what guest may do")
+	}
 	var builtIn builtIns
 	at := mark{clock: j.snapshot.clock, inSnapshot: true}
 	for r.ScanTx() {

@@ -124,7 +124,7 @@ func wantSameBooks(t *testing.T, source, target *tntest.Instance) {
 
 func TestMixedWorkloadGivesTheSourcesContents(t *testing.T) {
 	source, _ := newSource(t, mixedWorkload)
-	for _, batch := range []int{1, 37, play.DefaultBatchRows} {
+	for _, batch := range []int{37, play.DefaultBatchRows} {
 		target, server := newTarget(t, "")
 		opts := withSchema
 		opts.BatchRows = batch

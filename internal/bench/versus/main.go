@@ -3,7 +3,8 @@
 // Command versus measures the peak memory of xlog cat and verify, then times cat and Scan against
 // Tarantool's own readers, in one run. All output goes to the null device.
 //
-// Usage: versus XLOG-BINARY DIR, where workload.lua has filled DIR.
+// Usage: versus XLOG-BINARY DIR [play], where workload.lua has filled DIR.
+// With play it times xlog play against tarantoolctl play instead.
 package main
 
 import (
@@ -66,8 +67,13 @@ func best(f func()) time.Duration {
 	return shortest
 }
 
-func compare(label string, theirs, ours func()) {
-	t, o := best(theirs), best(ours)
+func compare(label string, theirs, ours func()) { printTimes(label, best(theirs), best(ours)) }
+
+func printHeading() {
+	fmt.Printf("\n%-22s %12s %9s %8s\n", "job", "tarantool_ms", "ours_ms", "speedup")
+}
+
+func printTimes(label string, t, o time.Duration) {
 	fmt.Printf("%-22s %12.1f %9.1f %8.1f\n", label, t.Seconds()*1e3, o.Seconds()*1e3, float64(t)/float64(o))
 }
 
@@ -89,8 +95,12 @@ func pairs(path string, rows int) {
 }
 
 func main() {
+	if len(os.Args) == 4 && os.Args[3] == "play" {
+		comparePlay(os.Args[1], os.Args[2])
+		return
+	}
 	if len(os.Args) != 3 {
-		log.Fatal("usage: versus XLOG-BINARY DIR")
+		log.Fatal("usage: versus XLOG-BINARY DIR [play]")
 	}
 	xlog, dir := os.Args[1], os.Args[2]
 
@@ -104,7 +114,7 @@ func main() {
 
 	fmt.Printf("%-22s %12.1f\n", "verify/node", peakMiB(run(xlog, "verify", filepath.Join(dir, "node"))))
 
-	fmt.Printf("\n%-22s %12s %9s %8s\n", "job", "tarantool_ms", "ours_ms", "speedup")
+	printHeading()
 	for _, format := range formats {
 		args := []string{"cat", "--format", format, filepath.Join(dir, "busy.xlog")}
 		compare(format+"/busy.xlog", func() { run("tarantoolctl", args...) }, func() { run(xlog, args...) })
