@@ -1,0 +1,199 @@
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/play"
+	"github.com/xlog/xlog/reader"
+)
+
+type playJob struct {
+	con       *console
+	login     login
+	selection selection
+	read      readFlags
+	after     positionFlag
+	json      jsonFlag
+	opts      play.Options
+
+	snapshotRows      lsnFlag
+	recursive, dryRun bool
+}
+
+func newPlay(con *console) *cobra.Command {
+	p := &playJob{con: con}
+	cmd := &cobra.Command{
+		Use:   "play URI FILE|DIR|- ...",
+		Short: "Apply snapshots and xlogs to a running Tarantool",
+		Long: `Apply the files of one instance to a running Tarantool: at most one snapshot,
+then the xlog rows after it. Each transaction is applied whole and in order.
+Rolled-back and unconfirmed ones are left out, and truncates are replayed. Schema
+changes need --show-system. However it ends, it prints the flags that resume it.
+
+A URI is [tcp://][USER:PASSWORD@]HOST:PORT or [unix://][USER:PASSWORD@]PATH.
+Credentials may also come from flags, or from TT_CLI_USERNAME and TT_CLI_PASSWORD.
+The user needs 'execute' on 'universe' for transactions of several rows.
+
+--from, --to, --timestamp and --replica take or leave whole transactions, by
+their last row. A TIME is Unix seconds, RFC 3339, or "2026-01-31 10:00:00".
+` + positionHelp,
+		Example: `  xlog play --show-system -u admin localhost:3301 /var/lib/tarantool
+  xlog play --space 512 --after '{1: 1200}' ./tarantool.sock /var/lib/tarantool
+  xlog play --dry-run --timestamp '2026-01-31 10:00:00' /var/lib/tarantool`,
+		Args: func(cmd *cobra.Command, _ []string) error { return checkSwallowedPassword(cmd) },
+		RunE: func(cmd *cobra.Command, args []string) error { return p.run(cmd.Context(), args) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	p.login.register(cmd)
+	filters := new(cobra.Command)
+	p.selection.register(filters)
+	for _, f := range [][2]string{
+		{"from", "play transactions that end at this LSN or later"},
+		{"to", "play transactions that end below this LSN"},
+		{"timestamp", "play transactions written before this time"},
+		{"replica", "play only transactions of this replica; may be repeated"},
+		{"space", "play only rows and truncates of this space; may be repeated"},
+		{"show-system", "also play changes to the schema, sequences, users and rights"},
+	} {
+		flags.Var(filters.Flags().Lookup(f[0]).Value, f[0], f[1])
+	}
+	flags.Lookup("show-system").NoOptDefVal = "true"
+	flags.Var(&p.after, "after", "resume after this position")
+	flags.Var(&p.snapshotRows, "snapshot-rows", "resume after `N` rows of the snapshot that is at --after")
+	flags.BoolVar(&p.dryRun, "dry-run", false, "read and count, but do not connect; the URI may be left out")
+	flags.BoolVar(&p.opts.AllowGaps, "allow-gaps", false, "go on where xlogs or the tuples of vinyl spaces are missing, and report each gap")
+	flags.StringVar(&p.opts.SnapDir, "snap-dir", "", "the `DIR` whose snapshots show which spaces are synchronous, for logs of Tarantool 2.5 to 2.7.1")
+	flags.IntVar(&p.opts.BatchRows, "batch", play.DefaultBatchRows, "send about `N` rows at once; 1 gives each transaction its own commit")
+	flags.BoolVarP(&p.recursive, "recursive", "r", false, "descend into subdirectories")
+	p.read.register(cmd)
+	p.json.register(cmd)
+	return cmd
+}
+
+func (p *playJob) run(ctx context.Context, args []string) error {
+	address, args, err := p.check(args)
+	if err != nil {
+		return err
+	}
+	inputs, err := findInputs(args, p.recursive)
+	if err != nil {
+		return err
+	}
+	var files []play.File
+	for _, in := range inputs {
+		if ext := filepath.Ext(in.path); ext != ".snap" && ext != ".xlog" && !slices.Contains(args, in.path) {
+			continue // one of vinyl's files, found in a directory
+		}
+		if in.stream {
+			remove, err := p.con.spool(ctx, &in)
+			if err != nil {
+				return err
+			}
+			defer remove()
+		}
+		files = append(files, play.File{Path: in.path, Name: in.name()})
+	}
+	if err := p.configure(ctx, files); err != nil {
+		return err
+	}
+	job, err := play.Prepare(files, p.opts)
+	if err != nil {
+		return withLimitHint(err)
+	}
+	var server *play.Server
+	if !p.dryRun {
+		if server, err = play.Dial(ctx, address); err != nil {
+			return err
+		}
+		defer server.Close() //nolint:errcheck // every request has been answered, or is reported as in doubt
+		if server.Plain() {
+			p.con.notef("the user lacks 'execute' on 'universe', so rows go one at a time, and a transaction of several will stop the job")
+		}
+	}
+	report, err := job.Run(ctx, server)
+	return p.report(&report, withLimitHint(err))
+}
+
+// check refuses wrong usage, and parts the URI from the files.
+func (p *playJob) check(args []string) (address play.Address, files []string, err error) {
+	switch {
+	case p.opts.BatchRows < 1:
+		return address, nil, usagef("--batch is 1 or more")
+	case p.snapshotRows.given && !p.after.given():
+		return address, nil, usagef("--snapshot-rows needs --after, with the snapshot's vclock")
+	}
+	if err := p.login.refuseTLS(); err != nil {
+		return address, nil, err
+	}
+	if files = args; len(args) == 0 || !p.dryRun || !isJournalArg(args[0]) {
+		if len(args) < 2 || isJournalArg(args[0]) {
+			return address, nil, usagef("name a URI, and then files or directories")
+		}
+		if address, err = p.login.address(args[0]); err != nil {
+			return address, nil, err
+		}
+		files = args[1:]
+	}
+	return address, files, checkStrayURI(files)
+}
+
+// isJournalArg reports whether arg is a file, a directory or standard input, rather than a URI or a socket.
+func isJournalArg(arg string) bool {
+	info, err := os.Stat(arg)
+	return arg == stdinArg || err == nil && info.Mode()&os.ModeSocket == 0
+}
+
+// configure completes p.opts from the flags.
+func (p *playJob) configure(ctx context.Context, files []play.File) error {
+	s := &p.selection
+	s.echo(p.con)
+	p.opts.Filter = play.Filter{InRange: s.inRange, OnlyLogs: s.from.lsn > 0 || s.replicas != nil, Spaces: s.spaces, System: s.showSystem}
+	if s.to.given || s.before.given() {
+		p.opts.Filter.Late = s.isLate
+	}
+	p.opts.Reader, p.opts.Notef = p.read.options(), p.con.notef
+	p.opts.Progress = func(done, total int64) {
+		if p.con.progress == nil {
+			p.con.startProgress("play", total)
+		}
+		p.con.progress.set(done)
+	}
+	if p.after.bare() {
+		var seen chain.Clock
+		for _, f := range files {
+			end, err := p.endOf(ctx, f)
+			if seen = seen.Max(end); err != nil {
+				return err
+			}
+		}
+		if err := p.after.resolve("after", seen); err != nil {
+			return err
+		}
+	}
+	if p.after.given() {
+		p.opts.After = &play.Position{VClock: p.after.vclock, InSnapshot: p.snapshotRows.given, Rows: int64(min(p.snapshotRows.lsn, 1<<62))}
+	}
+	return nil
+}
+
+// endOf returns the position that a file reaches. Damage is left for when it is played.
+func (p *playJob) endOf(ctx context.Context, f play.File) (chain.Clock, error) {
+	r, err := reader.Open(f.Path, append(p.read.options(), reader.WithName(f.Name), reader.WithAliasBodies())...)
+	if err != nil {
+		return chain.Clock{}, err
+	}
+	defer r.Close() //nolint:errcheck // it was only read
+	end := chain.ClockOf(r.Meta().VClock)
+	if r.Meta().Filetype == format.FiletypeXLOG {
+		end, _ = readToEnd(ctx, r, func(int64) {})
+	}
+	return end, ctx.Err()
+}
