@@ -11,8 +11,8 @@ import (
 
 // A RestoreReport is the result of [Restore].
 type RestoreReport struct {
-	Snapshot string `json:"snapshot"` // the source's, which the result starts from
-	Reached  Point  `json:"reached"`
+	Snapshot string `json:"snapshot,omitempty"` // the source's, which the result starts from
+	Reached  Point  `json:"reached,omitzero"`
 	// Files are those of the result, as paths within it with slashes.
 	Files []string `json:"files"`
 	// Pending has the synchronous transactions that were undecided at the point. Those that the source
