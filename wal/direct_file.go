@@ -36,6 +36,7 @@ type plainFile struct {
 
 	searched int64 // no line feed lies between offset and here
 	refused  bool  // the line at offset is too long, and has been reported
+	awaited  bool  // a long wait for a line feed has been reported
 }
 
 func (f *plainFile) open() error {

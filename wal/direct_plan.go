@@ -27,6 +27,7 @@ func (d *Direct) plan() error {
 
 	finished := map[*plainFile]bool{}
 	for i, f := range d.files {
+		d.noticeWait(f)
 		if f.ended = false; f.matched && (f.path == f.home || f.offset == f.size) {
 			continue
 		}
@@ -51,6 +52,14 @@ func (d *Direct) plan() error {
 	}
 	d.todo = slices.DeleteFunc(slices.Clone(d.files), func(f *plainFile) bool { return !f.dirty })
 	return nil
+}
+
+// noticeWait tells, once for each file, of an unfinished line that its writer may never finish.
+func (d *Direct) noticeWait(f *plainFile) {
+	if f.matched && !f.dirty && !f.refused && !f.awaited && f.offset < f.size && time.Since(f.active) >= rotationGrace {
+		f.awaited = true
+		d.noticef("%s: line %d, offset %d: waiting for a line feed after %d bytes", f.path, f.lines+1, f.offset, f.size-f.offset)
+	}
 }
 
 // isReplacedBy reports whether the writer of f has gone on to a later file.

@@ -343,6 +343,18 @@ func TestDirectLetsGoOfOldFiles(t *testing.T) {
 	})
 }
 
+func TestDirectSaysOnceThatALineKeepsItWaiting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlainDir(t, "a")
+		p.add("a", "1\r2\r")
+		p.want("")
+		equal(t, p.notices, nil)
+		time.Sleep(5 * time.Second)
+		p.want("")
+		equal(t, p.notices, []string{p.path("a") + ": line 1, offset 0: waiting for a line feed after 4 bytes"})
+	})
+}
+
 func TestDirectKeepsFewFilesOpen(t *testing.T) {
 	before, err := os.ReadDir("/proc/self/fd")
 	if err != nil {

@@ -41,6 +41,7 @@ before. An xlog with no EOF marker or a torn tail is not damaged.
 	c.list.register(cmd)
 	cmd.Flags().BoolVarP(&c.recursive, "recursive", "r", false, "descend into subdirectories")
 	c.pass.register(cmd)
+	c.addLines(cmd)
 	return cmd
 }
 

@@ -16,6 +16,8 @@ type console struct {
 	stdin          *os.File
 	stdout, stderr io.Writer
 	progress       *progress // nil unless a job shows one
+
+	peeked map[string]io.Reader // streams that have been looked into, by path
 }
 
 // notef writes one line to standard error. Names and header lines come from files,

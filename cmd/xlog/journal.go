@@ -39,11 +39,7 @@ func (c *console) open(ctx context.Context, in input, beforeWait func() error, o
 	if !in.stream {
 		return reader.Open(in.path, opts...)
 	}
-	// A read or open of a pipe cannot be interrupted, so it is left to a goroutine.
-	pr, pw := io.Pipe()
-	context.AfterFunc(ctx, func() { pw.CloseWithError(ctx.Err()) })
-	go func() { pw.CloseWithError(c.copyStream(pw, in.path)) }()
-	return reader.NewReader(hookedReader{pr, beforeWait}, append([]reader.Option{reader.WithName(in.name())}, opts...)...)
+	return reader.NewReader(hookedReader{c.stream(ctx, in.path), beforeWait}, append([]reader.Option{reader.WithName(in.name())}, opts...)...)
 }
 
 func (c *console) copyStream(w io.Writer, path string) error {
@@ -56,7 +52,7 @@ func (c *console) copyStream(w io.Writer, path string) error {
 		defer f.Close() //nolint:errcheck // it was only read
 	}
 	// Hiding f's WriteTo makes the copy use this buffer, whose size lets several blocks be unpacked at once.
-	_, err := io.CopyBuffer(w, struct{ io.Reader }{f}, make([]byte, 256<<10))
+	_, err := io.CopyBuffer(w, struct{ io.Reader }{f}, make([]byte, streamBufferSize))
 	return err
 }
 

@@ -57,6 +57,7 @@ the status 1. Damage to rows that the newest snapshot includes is a warning.`,
 	cmd.Flags().BoolVar(&l.readAll, "read", false, "read every file in full")
 	l.json.register(cmd)
 	l.read.register(cmd)
+	l.addLines(cmd)
 	return cmd
 }
 

@@ -70,14 +70,13 @@ next run goes on from there. After kill -9 the last rows may be printed again.
 	t.list.register(cmd)
 	flags.Lookup("snap-dir").Usage += "; --committed needs it for Tarantool 2.5.1 to 2.7.1"
 	t.read.register(cmd)
+	t.addLines(cmd)
 	return cmd
 }
 
 func (t *tailer) run(ctx context.Context, path string) error {
-	// After Ctrl-C the output has a moment more, so that the cursor can be saved.
-	outCtx, release := context.WithCancel(context.WithoutCancel(ctx))
+	outCtx, release := withGrace(ctx)
 	defer release()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stalledWrite, release) })()
 	if err := t.list.prepare(outCtx, t.con); err != nil {
 		return err
 	}

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/internal/jsonline"
+	"github.com/xlog/xlog/ndjson"
+	"github.com/xlog/xlog/wal"
+)
+
+// maxInFlight is how many records append takes in before the first of them has been printed.
+const maxInFlight = 8192
+
+var durabilities = map[string]wal.Durability{"strict": wal.Strict, "relaxed": wal.Relaxed}
+
+type appender struct {
+	durability  string
+	repair      bool
+	maxFileSize sizeFlag
+
+	con *console
+	log *wal.Log[ndjson.Change]
+}
+
+func newAppend(con *console) *cobra.Command {
+	a := &appender{con: con, maxFileSize: 64 << 20}
+	cmd := &cobra.Command{
+		Use:   "append DIR",
+		Short: "Append records from standard input to an NDJSON log",
+		Long: `Recover or create the NDJSON log in DIR, append one record for each line of
+standard input, and print each _tx once it is safe. A record is one of:
+
+  {"_op":"put","_id":"c1","_v":1,"doc":{"status":"answered"}}
+  {"_op":"del","_id":"c1","_v":2}
+  {"ops":[CHANGE,CHANGE,...]}
+
+Safe means synced or, with --durability relaxed, written and synced within 200 ms.
+A bad line stops it with status 1; all before that line is kept and printed.`,
+		Example: `  echo '{"_op":"put","_id":"c1","_v":1,"doc":{"n":1}}' | xlog append calls
+  xlog append --repair calls < /dev/null`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if _, ok := durabilities[a.durability]; !ok {
+				return usagef("--durability is strict or relaxed, not %q", a.durability)
+			}
+			return oneLogDir(args)
+		},
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.run(cmd.Context(), args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&a.durability, "durability", "strict", "the `MODE`: strict or relaxed")
+	flags.BoolVar(&a.repair, "repair", false, "cut the newest file at its damage even if intact records follow; the cut bytes are kept beside it")
+	flags.Var(&a.maxFileSize, "max-file-size", "start a new file when a line would pass this size")
+	// It fails only for a flag that is missing or has a function already.
+	_ = cmd.RegisterFlagCompletionFunc("durability", cobra.FixedCompletions([]string{"strict", "relaxed"}, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func oneLogDir(args []string) error {
+	if len(args) != 1 || args[0] == "" || args[0] == stdinArg {
+		return usagef("name the log's directory, and nothing else")
+	}
+	return nil
+}
+
+// openLineLog opens a log for writing, and says what recovery did.
+func openLineLog(con *console, dir string, opts ...wal.Option) (*wal.Log[ndjson.Change], error) {
+	log, err := wal.Open(dir, wal.NDJSON, opts...)
+	if errors.Is(err, wal.ErrNeedsRepair) {
+		return nil, fmt.Errorf("%w; nothing was changed. xlog append --repair goes on, and may drop acknowledged transactions", err)
+	} else if err != nil {
+		return nil, err
+	}
+	r := log.Recovery()
+	if r.Cut != nil {
+		con.notef("recovery %v", r.Cut)
+	}
+	for _, rewind := range r.Rewound {
+		what := "the checkpoint"
+		if rewind.Cursor != "" {
+			what = fmt.Sprintf("cursor %q", rewind.Cursor)
+		}
+		con.notef("recovery moved %s back from %d to %d", what, rewind.From, r.Last)
+	}
+	if r.Cut != nil || len(r.Rewound) > 0 {
+		con.notef("%s: the next _tx is %d", dir, r.Last+1)
+	}
+	return log, nil
+}
+
+func (a *appender) run(ctx context.Context, dir string) (err error) {
+	opts := []wal.Option{wal.WithDurability(durabilities[a.durability]), wal.WithMaxFileSize(int64(a.maxFileSize))}
+	if a.repair {
+		opts = append(opts, wal.WithRepair())
+	}
+	if a.log, err = openLineLog(a.con, dir, opts...); err != nil {
+		return err
+	}
+	outCtx, release := withGrace(ctx)
+	defer release()
+	ctx, stopInput := context.WithCancel(ctx)
+	defer stopInput()
+
+	pending := make(chan *wal.Pending, maxInFlight)
+	var inputErr error
+	go func() {
+		defer close(pending)
+		inputErr = a.submit(ctx, pending)
+	}()
+	outputErr := printNumbers(newOutput(outCtx, a.con.stdout), pending)
+	stopInput()
+	for range pending {
+		continue
+	}
+	return cmp.Or(a.log.Close(), outputErr, inputErr)
+}
+
+// submit queues the records of standard input until that ends, or is bad.
+func (a *appender) submit(ctx context.Context, pending chan<- *wal.Pending) error {
+	in := bufio.NewReaderSize(a.con.stream(ctx, stdinArg), streamBufferSize)
+	var line []byte
+	for number := int64(1); ; number++ {
+		var err error
+		line, err = jsonline.Read(line[:0], in, ndjson.MaxLine)
+		last := errors.Is(err, io.EOF)
+		if err == nil || last {
+			err = a.submitLine(ctx, jsonline.Trim(line), pending)
+		}
+		if err != nil {
+			return fmt.Errorf("standard input: line %d: %w; nothing from this line on was appended", number, err)
+		} else if last {
+			return nil
+		}
+	}
+}
+
+func (a *appender) submitLine(ctx context.Context, text []byte, pending chan<- *wal.Pending) error {
+	if len(text) == 0 {
+		return nil
+	}
+	changes, err := ndjson.ParseChanges(text)
+	if err != nil {
+		return jsonline.Explain(text, err)
+	}
+	p, err := a.log.Submit(ctx, changes...)
+	if err == nil {
+		pending <- p
+	}
+	return err
+}
+
+// printNumbers prints the number of each transaction once it is safe, and writes what it has before any wait.
+func printNumbers(out *output, pending <-chan *wal.Pending) error {
+	for p := range pending {
+		select {
+		case <-p.Done():
+		default:
+			out.send()
+		}
+		number, err := p.Wait()
+		if err != nil {
+			_ = out.flush() // the log's failure is the one to report
+			return err
+		}
+		out.buf = append(strconv.AppendInt(out.buf, number, 10), '\n')
+		if out.sendIfFull(); out.err != nil || len(pending) == 0 && out.flush() != nil {
+			break
+		}
+	}
+	return out.flush()
+}

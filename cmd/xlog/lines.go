@@ -1,0 +1,147 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/xlog/xlog/internal/jsonline"
+	"github.com/xlog/xlog/internal/rowinfo"
+	"github.com/xlog/xlog/ndjson"
+	"github.com/xlog/xlog/reader"
+	"github.com/xlog/xlog/wal"
+)
+
+const (
+	lineExt   = ".ndjson"
+	lineStart = `{"_tx":`
+)
+
+type lineTx = wal.Tx[ndjson.Change]
+
+// isLineDir reports whether dir has an NDJSON log and no journal files.
+func isLineDir(dir string) bool {
+	if !wal.IsLog(dir, wal.NDJSON) {
+		return false
+	}
+	journals, _ := listJournals(dir, false)
+	return len(journals) == 0
+}
+
+// holdsLines reports whether path is or has NDJSON rather than journals. It leaves errors to the reader that follows.
+// It looks into a stream only if asked to.
+func (c *console) holdsLines(ctx context.Context, path string, peek bool) bool {
+	in, isDir, err := statInput(path)
+	switch {
+	case err != nil:
+		return false
+	case isDir:
+		return isLineDir(path)
+	case in.stream:
+		return peek && string(c.peek(ctx, path, 1)) == "{"
+	case typeRank(path) < len(journalExts):
+		return false
+	}
+	return filepath.Ext(path) == lineExt || bytes.HasPrefix(jsonline.Trim(fileStart(path)), []byte("{"))
+}
+
+// fileStart returns the first few bytes of a file, if it can be read.
+func fileStart(path string) []byte {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close() //nolint:errcheck // it was only read
+	start, _ := io.ReadAll(io.LimitReader(file, int64(len(lineStart))))
+	return start
+}
+
+// checkLineStart keeps plain JSON from passing for a log with a torn or damaged first line.
+func checkLineStart(name string, start []byte) error {
+	if _, numbered := lineFileNumber(name); numbered || strings.HasPrefix(lineStart, string(start)) {
+		return nil
+	}
+	return fmt.Errorf("%s: line 1, offset 0: it does not begin with %s, so this is no NDJSON log; xlog tail --direct reads plain NDJSON files", name, lineStart)
+}
+
+func lineFileNumber(path string) (uint64, bool) {
+	digits, ok := strings.CutSuffix(filepath.Base(path), lineExt)
+	n, err := strconv.ParseUint(digits, 10, 63)
+	return n, ok && err == nil && digits == fmt.Sprintf("%06d", n)
+}
+
+// isClosedLineFile reports whether the next file of a log lies beside path.
+func isClosedLineFile(path string) bool {
+	n, ok := lineFileNumber(path)
+	_, err := os.Stat(filepath.Join(filepath.Dir(path), fmt.Sprintf("%06d%s", n+1, lineExt)))
+	return ok && err == nil
+}
+
+// isTorn reports whether err says only that the last line is unfinished.
+func isTorn(err error) bool {
+	return errors.Is(err, wal.ErrBadTail) && errors.Is(err, reader.ErrTruncated)
+}
+
+const tornIsNormal = "that is normal if the writer is running or was killed"
+
+// refuseOtherFlags returns a usage error for a flag that was given and is not one of those that apply to what.
+func refuseOtherFlags(cmd *cobra.Command, what string, apply ...string) (err error) {
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if !slices.Contains(apply, f.Name) {
+			err = cmp.Or(err, usagef("--%s does not apply to %s", f.Name, what))
+		} else if f.Name == "format" && f.Value.String() != "json" {
+			err = cmp.Or(err, usagef("--format %s does not apply to %s, whose lines are printed as JSON, as they are stored", f.Value, what))
+		}
+	})
+	return err
+}
+
+// A lineFilter is the flags of a search that mean something for an NDJSON log.
+type lineFilter struct{ *search }
+
+var lineFilterFlags = []string{"format", "from", "to", "timestamp", "since"}
+
+// start returns where a log is read from, to leave out the files before --from.
+func (f lineFilter) start() wal.Start {
+	if f.from.lsn == 0 {
+		return wal.FromBeginning()
+	}
+	return wal.After(f.fromPosition())
+}
+
+func (f lineFilter) fromPosition() int64 { return int64(min(f.from.lsn-1, 1<<63-1)) }
+
+// print appends tx to out if it is chosen, and returns errEnough if no later one can be.
+func (f lineFilter) print(out *output, tx *lineTx) error {
+	number, seconds := uint64(tx.Number), rowinfo.Seconds(tx.Time)
+	if number >= f.from.lsn && !f.isPast(number) &&
+		(!f.before.given() || seconds < f.before.seconds) && (!f.since.given() || seconds >= f.since.seconds) {
+		out.buf = append(out.buf, tx.Line...)
+		out.sendIfFull()
+	}
+	if out.err == nil && f.isPast(number+1) {
+		return errEnough
+	}
+	return out.err
+}
+
+func (f lineFilter) isPast(number uint64) bool { return f.to.given && number >= f.to.lsn }
+
+// withGrace returns a context that ends a moment after ctx, so that after Ctrl-C what is due can still be written.
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	late, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(stalledWrite, cancel) })
+	return late, func() { stop(); cancel() }
+}

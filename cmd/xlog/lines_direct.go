@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/ndjson"
+	"github.com/xlog/xlog/wal"
+)
+
+// A directTail is tail --direct.
+type directTail struct {
+	pattern     string
+	skipCorrupt bool
+	maxLine     sizeFlag
+	start       *tailStart
+
+	con      *console
+	out      *output
+	direct   *wal.Direct
+	unsynced bool // something has been printed since the cursor was saved
+	savedAt  time.Time
+}
+
+func (d *directTail) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	d.maxLine = ndjson.MaxLine
+	flags.StringVar(&d.pattern, "direct", "", "follow the plain NDJSON files that match this quoted `GLOB`, in place of a log")
+	flags.BoolVar(&d.skipCorrupt, "skip-corrupt", false, "with --direct, report bad lines and truncated files, and go on")
+	flags.Var(&d.maxLine, "max-line-size", "with --direct, refuse a line that is longer than this")
+}
+
+func (d *directTail) check(cmd *cobra.Command, args []string) error {
+	flags := cmd.Flags()
+	switch {
+	case flags.Changed("direct") && len(args) > 0:
+		return usagef("--direct takes one pattern and no other argument; quote it, so that the shell does not expand it")
+	case flags.Changed("direct"):
+		return refuseOtherFlags(cmd, "--direct", "direct", "from-head", "cursor", "skip-corrupt", "max-line-size", "format")
+	case flags.Changed("skip-corrupt") || flags.Changed("max-line-size"):
+		return usagef("--skip-corrupt and --max-line-size need --direct")
+	}
+	return nil
+}
+
+func (d *directTail) run(ctx context.Context) (err error) {
+	if err := d.checkOutput(); err != nil {
+		return err
+	}
+	outCtx, release := withGrace(ctx)
+	defer release()
+	d.out = newOutput(outCtx, d.con.stdout)
+	opts := wal.DirectOptions{Cursor: d.start.cursor, FromNow: !d.start.fromHead, MaxLine: int(d.maxLine), Notice: d.note, CaughtUp: d.commit}
+	if d.skipCorrupt {
+		opts.Skip = func(fault error) { d.note(fault.Error() + "; going on") }
+	}
+	if d.direct, err = wal.OpenDirect(ctx, d.pattern, opts); errors.Is(err, filepath.ErrBadPattern) {
+		return usagef("--direct %v", err)
+	} else if err == nil {
+		defer d.direct.Close()
+		err = d.print(ctx)
+		err = cmp.Or(d.commit(), err)
+	}
+	switch {
+	case errors.Is(err, wal.ErrTooLarge):
+		return fmt.Errorf("%w; --max-line-size sets the limit, and --skip-corrupt goes on past the line", err)
+	case errors.Is(err, wal.ErrBadLine) || errors.Is(err, wal.ErrFileTruncated):
+		return fmt.Errorf("%w; --skip-corrupt reports this and goes on", err)
+	}
+	return err
+}
+
+// checkOutput refuses to follow standard output, which would grow without end.
+func (d *directTail) checkOutput() error {
+	stdout, ok := d.con.stdout.(*os.File)
+	if !ok {
+		return nil
+	}
+	own, _ := stdout.Stat()
+	paths, _ := filepath.Glob(d.pattern) // following reports a bad pattern
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && os.SameFile(own, info) {
+			return usagef("standard output is %s, which matches the pattern", printable(path))
+		}
+	}
+	return nil
+}
+
+func (d *directTail) print(ctx context.Context) error {
+	for n := 0; d.out.err == nil; n++ {
+		if n%rowsPerCheck == 0 && time.Since(d.savedAt) >= saveEvery {
+			if err := d.commit(); err != nil {
+				return err
+			}
+		}
+		line, err := d.direct.Next(ctx)
+		if err != nil {
+			return err
+		}
+		d.out.buf, d.unsynced = append(append(d.out.buf, line.JSON...), '\n'), true
+		d.out.sendIfFull()
+	}
+	return d.out.err
+}
+
+func (d *directTail) note(message string) {
+	if d.out.flush() == nil {
+		d.con.notef("%s", message)
+	}
+}
+
+// commit writes all that has been printed, and then saves the cursor.
+func (d *directTail) commit() error {
+	d.savedAt = time.Now()
+	if err := d.out.flush(); err != nil || d.start.cursor == "" {
+		return err
+	}
+	if d.unsynced {
+		if d.out.err = syncIfFile(d.con.stdout); d.out.err != nil {
+			return d.out.err
+		}
+		d.unsynced = false
+	}
+	if err := d.direct.Ack(); err != nil {
+		return fmt.Errorf("saving the cursor: %w", err)
+	}
+	return nil
+}

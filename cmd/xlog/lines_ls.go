@@ -1,0 +1,150 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/state"
+	"github.com/xlog/xlog/wal"
+)
+
+type lineLsReport struct {
+	Dir     userText       `json:"dir"`
+	Files   []listedLines  `json:"files"`
+	Cursors []listedCursor `json:"cursors"`
+}
+
+// A listedLines is one file of an NDJSON log. First and Last are 0 if it has no transaction.
+type listedLines struct {
+	Name     string    `json:"name"`
+	Type     string    `json:"type"`
+	Size     int64     `json:"size"`
+	First    int64     `json:"first"`
+	Last     int64     `json:"last"`
+	Modified time.Time `json:"modified"`
+	Read     depth     `json:"read"`
+	Problems []problem `json:"problems"`
+}
+
+type listedCursor struct {
+	Name userText `json:"name"`
+	Tx   int64    `json:"tx"`
+}
+
+// addLines makes cmd list NDJSON logs too.
+func (l *ls) addLines(cmd *cobra.Command) {
+	cmd.Long += "\n\nOf an NDJSON log it shows each file's first and last _tx, and the cursors."
+	journals := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !isLineDir(args[0]) {
+			return journals(cmd, args)
+		}
+		if err := refuseOtherFlags(cmd, "an NDJSON log", "read", "json"); err != nil {
+			return err
+		}
+		return l.listLines(cmd.Context(), args[0])
+	}
+}
+
+func (l *ls) listLines(ctx context.Context, dir string) error {
+	files, err := wal.Files(dir, wal.NDJSON)
+	if err != nil {
+		return err
+	}
+	report, bad := lineLsReport{Dir: userText(dir), Cursors: []listedCursor{}}, 0
+	for i, f := range files {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		entry := l.describeLines(f, i == len(files)-1)
+		if report.Files = append(report.Files, entry); len(entry.Problems) > 0 && entry.Problems[0].Severity == severityError {
+			bad++
+		}
+	}
+	cursors, cursorErr := state.ListCursors(dir)
+	for _, c := range cursors {
+		report.Cursors = append(report.Cursors, listedCursor{userText(c.Name), c.Tx})
+	}
+	if l.json {
+		err = printJSON(l.con, report)
+	} else {
+		_, err = l.con.stdout.Write(report.table(l.readAll))
+	}
+	if err == nil && bad > 0 {
+		err = fmt.Errorf("%s: files with errors: %d", dir, bad)
+	}
+	return cmp.Or(err, cursorErr)
+}
+
+func (l *ls) describeLines(f wal.File, newest bool) listedLines {
+	entry := listedLines{
+		Name: filepath.Base(f.Path), Type: "NDJSON", Size: f.Size, First: f.First, Last: f.Last,
+		Modified: f.Modified.UTC(), Read: readEnds, Problems: []problem{},
+	}
+	var faults []error
+	if joined, ok := f.Err.(interface{ Unwrap() []error }); ok && strings.Contains(f.Err.Error(), "\n") {
+		faults = joined.Unwrap()
+	} else if f.Err != nil {
+		faults = []error{f.Err}
+	}
+	if l.readAll {
+		whole := readLineFile(f.Path)
+		if entry.Last, entry.Read = whole.Last, readAll; whole.Err != nil {
+			if !isTorn(whole.Err) {
+				entry.Read = readDamaged
+			}
+			if !errors.As(f.Err, new(*format.PosError)) { // else listing has come to the same place
+				faults = append(faults, whole.Err)
+			}
+		}
+	}
+	for _, fault := range faults {
+		p := problem{severityError, userText(strings.TrimPrefix(fault.Error(), f.Path+": "))}
+		if newest && isTorn(fault) {
+			p = problem{severityWarning, p.Message + "; " + tornIsNormal}
+		}
+		entry.Problems = append(entry.Problems, p)
+	}
+	return entry
+}
+
+func (r lineLsReport) table(verified bool) []byte {
+	var table bytes.Buffer
+	number := func(n int64) string {
+		if n == 0 {
+			return "-"
+		}
+		return strconv.FormatInt(n, 10)
+	}
+	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, "FILE\tSIZE\tFIRST\tLAST\tMODIFIED              PROBLEMS")
+	for _, f := range r.Files {
+		fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s", f.Name, f.Size, number(f.First), number(f.Last), f.Modified.Format(time.RFC3339))
+		for _, p := range f.Problems {
+			fmt.Fprintf(w, "  %s: %s", p.Severity, printable(string(p.Message)))
+		}
+		fmt.Fprintln(w)
+	}
+	if len(r.Cursors) > 0 {
+		fmt.Fprintln(w, "\nCURSOR\tAT")
+	}
+	for _, c := range r.Cursors {
+		fmt.Fprintf(w, "%s\t%s\n", printable(string(c.Name)), number(c.Tx))
+	}
+	if !verified {
+		fmt.Fprintln(w, "\nDamage between a file's first and last lines may show only with --read.")
+	}
+	_ = w.Flush() // a buffer does not fail
+	return table.Bytes()
+}

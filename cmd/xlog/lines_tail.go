@@ -1,0 +1,234 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/internal/state"
+	"github.com/xlog/xlog/internal/tail"
+	"github.com/xlog/xlog/wal"
+)
+
+// fromOldest is the position of a tail that starts at whatever a log still has.
+const fromOldest = -1
+
+// A lineTail is tail for an NDJSON log.
+type lineTail struct {
+	con    *console
+	start  tailStart
+	filter lineFilter
+	out    *output
+
+	position, saved int64 // the last _tx that was dealt with, and the cursor's
+}
+
+// addLines makes cmd follow NDJSON logs and plain NDJSON files too.
+func (t *tailer) addLines(cmd *cobra.Command) {
+	cmd.Long += `
+
+Of an NDJSON log it prints the stored lines, once they are synced. A position
+there is a _tx, and a cursor named DIR/cursors/NAME.cursor holds back xlog prune.
+With --direct it follows plain NDJSON files, through rotations, and only reads them.`
+	cmd.Example += `
+  xlog tail --direct 'logs/*.ndjson' --from-head --cursor logs.cursor`
+	direct := &directTail{con: t.con, start: &t.start}
+	direct.register(cmd)
+	checkArgs, journals := cmd.Args, cmd.RunE
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if err := direct.check(cmd, args); err != nil || cmd.Flags().Changed("direct") {
+			return err
+		}
+		return checkArgs(cmd, args)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		if cmd.Flags().Changed("direct") {
+			return direct.run(ctx)
+		}
+		if !t.con.holdsLines(ctx, args[0], false) {
+			err := untilLinesAppear(ctx, args[0], func(ctx context.Context) error {
+				cmd.SetContext(ctx)
+				return journals(cmd, args)
+			})
+			if !errors.Is(err, errLinesAppeared) {
+				return err
+			}
+			t.start.fromHead = !t.start.after.given()
+		}
+		outCtx, release := withGrace(ctx)
+		defer release()
+		err := refuseOtherFlags(cmd, "an NDJSON log", append([]string{"from-head", "after", "cursor"}, lineFilterFlags...)...)
+		if err = cmp.Or(err, t.list.prepare(outCtx, t.con)); err != nil {
+			return err
+		}
+		l := lineTail{con: t.con, start: t.start, filter: lineFilter{&t.list.search}, out: t.list.out}
+		return l.run(ctx, args[0])
+	}
+}
+
+var errLinesAppeared = errors.New("the directory has become an NDJSON log")
+
+// untilLinesAppear runs job. A directory with no journals may yet become either kind of log; if it gets NDJSON, job is stopped.
+func untilLinesAppear(ctx context.Context, dir string, job func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		_ = new(tail.Loop).Until(ctx, func() (bool, error) { // job meets the same errors
+			journals, err := listJournals(dir, false)
+			if isLineDir(dir) {
+				cancel(errLinesAppeared)
+			}
+			return len(journals) > 0, err
+		})
+	}()
+	err := job(ctx)
+	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), errLinesAppeared) {
+		return errLinesAppeared
+	}
+	return err
+}
+
+func (l *lineTail) run(ctx context.Context, path string) error {
+	if l.start.after.given() && !l.start.after.bare() {
+		return usagef("--after %s: a position in an NDJSON log is a _tx, such as --after 20", &l.start.after)
+	}
+	source, err := openLineSource(path)
+	if err != nil {
+		return err
+	}
+	if err := l.begin(source); err != nil {
+		return err
+	}
+	if errors.Is(source.fault, wal.ErrBadTail) && !isTorn(source.fault) {
+		l.con.notef("%v; nothing can follow until a writer has cut that off", source.fault)
+	}
+	if l.filter.isPast(uint64(max(l.position, 0)) + 1) {
+		return nil
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	err = l.print(ctx, source.follow(ctx, l.position))
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return cmp.Or(l.commit(), err)
+}
+
+// begin sets the position, and saves a new cursor so that it holds history from now on.
+func (l *lineTail) begin(source lineSource) error {
+	resumed, err := l.loadCursor()
+	switch {
+	case err != nil:
+		return err
+	case resumed:
+	case l.start.after.given():
+		l.position = l.start.after.lsn
+	case l.filter.from.lsn > 0:
+		l.position = l.filter.fromPosition()
+	case l.start.fromHead || l.filter.from.given:
+		l.position = fromOldest
+	default:
+		l.position = source.last
+	}
+	if l.saved = l.position; source.last == 0 && source.isDir && l.position == 0 {
+		l.position = fromOldest
+	}
+	switch {
+	case l.position != fromOldest && l.position < source.first-1:
+		return fmt.Errorf("%s: %w: it starts at _tx %d, and %d is wanted", source.path, wal.ErrHistoryTruncated, source.first, l.position+1)
+	case l.position > source.last && resumed:
+		return fmt.Errorf("%s: the cursor is at _tx %d, and %s ends at %d: it is another log's, or this one was cut", l.start.cursor, l.position, source.path, source.last)
+	case l.position > source.last: // a cursor past the end would keep the writer from opening the log
+		l.con.notef("the log has not come to _tx %d yet; waiting for that", l.position)
+	case l.start.cursor != "" && !resumed:
+		source.sync()
+		return l.save()
+	}
+	return nil
+}
+
+// loadCursor takes the position from the cursor, and reports whether there is one.
+func (l *lineTail) loadCursor() (bool, error) {
+	if l.start.cursor == "" {
+		return false, nil
+	}
+	saved, err := state.LoadCursor(l.start.cursor)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return false, nil
+	case err != nil:
+		return false, err
+	case len(saved.VClock) > 0 || len(saved.Files) > 0:
+		return false, fmt.Errorf("%s: the cursor is for xlogs or --direct, not for an NDJSON log", l.start.cursor)
+	}
+	if l.position = cmp.Or(saved.Tx, fromOldest); l.start.after.given() || l.start.fromHead && saved.Tx > 0 {
+		l.con.notef("%s exists, so the start that was given is ignored: starting after _tx %d", l.start.cursor, saved.Tx)
+	}
+	return true, nil
+}
+
+// print writes lines as they come, and saves the cursor now and then.
+func (l *lineTail) print(ctx context.Context, txs iter.Seq2[lineTx, error]) error {
+	const readAhead, saveInterval = 64, 200 * time.Millisecond
+	arrived := make(chan lineTx, readAhead)
+	var end error
+	go func() {
+		defer close(arrived)
+		for tx, err := range txs {
+			if end = cmp.Or(err, ctx.Err()); end != nil {
+				return
+			}
+			select {
+			case arrived <- tx:
+			case <-ctx.Done():
+			}
+		}
+		end = ctx.Err()
+	}()
+	ticker := time.NewTicker(saveInterval)
+	defer ticker.Stop()
+	for {
+		var err error
+		select {
+		case tx, ok := <-arrived:
+			if !ok {
+				return end
+			}
+			if err, l.position = l.filter.print(l.out, &tx), tx.Number; err == nil && len(arrived) == 0 {
+				err = l.out.flush()
+			}
+		case <-ticker.C:
+			err = l.commit()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// commit writes all that has been printed, and then saves the cursor.
+func (l *lineTail) commit() error {
+	if err := l.out.flush(); err != nil || l.start.cursor == "" || l.position <= l.saved {
+		return err
+	}
+	if err := syncIfFile(l.con.stdout); err != nil {
+		return err
+	}
+	return l.save()
+}
+
+func (l *lineTail) save() error {
+	if err := state.SaveCursor(fsys.OS{}, l.start.cursor, state.Cursor{Tx: max(l.position, 0)}); err != nil {
+		return fmt.Errorf("saving the cursor: %w", err)
+	}
+	l.saved = l.position
+	return nil
+}
