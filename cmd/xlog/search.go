@@ -132,7 +132,7 @@ func (s *search) shows(e *event.Event) bool {
 func (s *search) isOrdinary(e *event.Event) bool {
 	switch {
 	case e.Kind == schema.KindNone:
-		return !s.named || s.types != nil
+		return !s.named || s.types != nil || !e.IsControl()
 	case e.Op == event.Truncate || e.Op == event.DDL:
 		if s.key.key != nil {
 			return e.Kind != schema.KindDDL

@@ -9,6 +9,7 @@ import (
 	"github.com/tarantool/go-iproto"
 
 	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/rowinfo"
 	"github.com/xlog/xlog/schema"
 )
 
@@ -92,6 +93,11 @@ type Event struct {
 	UndoesShown bool
 	// UndoesUnseen means that the row may also roll back transactions that Undone lacks.
 	UndoesUnseen bool
+}
+
+// IsControl reports whether the row is a NOP, or keeps the books of elections or the synchronous queue.
+func (e *Event) IsControl() bool {
+	return e.Row.Type == iproto.IPROTO_NOP || e.Row.Type == iproto.IPROTO_RAFT || rowinfo.IsSynchro(e.Row.Type)
 }
 
 // Undoes reports whether the row rolls anything back.

@@ -3,8 +3,11 @@ package event
 import (
 	"slices"
 
+	"github.com/tarantool/go-iproto"
+
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/internal/rowinfo"
 )
 
 // hidden stands in for a value that may hold a password hash.
@@ -39,6 +42,14 @@ func (e *Event) Body(body *format.DMLBody, other func(key uint64, value []byte))
 		body.Arrow = hidden
 	}
 	return nil
+}
+
+// OtherBody returns the body of any other row for showing. Of an unknown request to _user, only the space id is left.
+func (e *Event) OtherBody() []byte {
+	if id, _ := rowinfo.SpaceID(e.Row); id == spaceUser {
+		return mp.AppendUint(append(mp.AppendMap(nil, 1), byte(iproto.IPROTO_SPACE_ID)), id)
+	}
+	return e.Row.BodyRaw
 }
 
 // isPublic reports whether value can be shown as a field of _user, counted from 0.

@@ -80,7 +80,7 @@ func (v *events) control(dst []byte, e *event.Event) []byte {
 		}
 	}
 	if e.Row.BodyRaw != nil {
-		dst = v.plainBody(append(dst, `,"body":`...), e.Row)
+		dst = v.plainBody(append(dst, `,"body":`...), e)
 	}
 	return dst
 }

@@ -106,3 +106,15 @@ func TestPrintedTimeLeadsBackToItsRow(t *testing.T) {
 		}
 	}
 }
+
+func TestUnknownRequestToUsersShowsNoData(t *testing.T) {
+	rows := sample.Rows(1, 1, 2)
+	for i, space := range []uint32{304, 512} {
+		rows[i].Type, rows[i].BodyRaw = 77, sample.Body(space, 1, "of "+strconv.Itoa(int(space)))
+	}
+	for _, n := range []*Narrator{NewEvents(), NewText(time.UTC)} {
+		if out := string(narrate(t, n, event.File{Meta: sample.Meta()}, rows, -1)); strings.Contains(out, "of 304") || !strings.Contains(out, "of 512") {
+			t.Errorf("got %s", out)
+		}
+	}
+}

@@ -92,8 +92,8 @@ func (r *request) namedMap(dst, value []byte, known fields) []byte {
 }
 
 // plainBody prints the body of a row that changes no space.
-func (r *request) plainBody(dst []byte, row *format.XRow) []byte {
-	return r.namedMap(dst, row.BodyRaw, bodyFields(row.Type, false))
+func (r *request) plainBody(dst []byte, e *event.Event) []byte {
+	return r.namedMap(dst, e.OtherBody(), bodyFields(e.Row.Type, false))
 }
 
 // An operation is an update operation with its field named if that is possible, and its numbers counted from 1.

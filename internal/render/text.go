@@ -100,7 +100,7 @@ func appendPath(dst []byte, path string) []byte {
 
 func (t *text) control(dst []byte, e *event.Event) []byte {
 	if dst = append(dst, e.Op.String()...); e.Row.BodyRaw != nil {
-		dst = t.plainBody(append(dst, ' '), e.Row)
+		dst = t.plainBody(append(dst, ' '), e)
 	}
 	if !e.Undoes() {
 		return dst
