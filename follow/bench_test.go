@@ -77,6 +77,10 @@ func BenchmarkIdle(b *testing.B) {
 	})
 }
 
+func reportCPU(b *testing.B, before time.Duration) {
+	b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N), "cpu-ns/op")
+}
+
 // BenchmarkBacklog reads one file by transaction, with a follower and with a reader.
 func BenchmarkBacklog(b *testing.B) {
 	in := tntest.Start(b, b.TempDir())
@@ -85,6 +89,7 @@ func BenchmarkBacklog(b *testing.B) {
 	in.Stop()
 	path := in.Dir() + "/00000000000000000000.xlog"
 	b.Run("follow", func(b *testing.B) {
+		defer reportCPU(b, cpuTime(b))
 		for b.Loop() {
 			for _, err := range follow.FileTx(b.Context(), path) {
 				if err != nil {
@@ -94,6 +99,7 @@ func BenchmarkBacklog(b *testing.B) {
 		}
 	})
 	b.Run("reader", func(b *testing.B) {
+		defer reportCPU(b, cpuTime(b))
 		for b.Loop() {
 			r, err := reader.Open(path)
 			sample.Must(b, err)

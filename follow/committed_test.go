@@ -2,6 +2,7 @@ package follow_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"github.com/xlog/xlog/internal/mp"
 	"github.com/xlog/xlog/internal/rowinfo"
 	"github.com/xlog/xlog/internal/sample"
+	"github.com/xlog/xlog/internal/update"
 )
 
 // The workloads say in their tuples what becomes of each transaction.
@@ -48,33 +50,76 @@ func TestCommittedReplayOfTheCorpus(t *testing.T) {
 					t.Fatal(err, dropped)
 				}
 				checkResumes(t, path, follow.WithFromHead(), follow.WithCommittedOnly())
-				if strings.HasSuffix(name, "synchro") && name != "2.6/synchro" { // 2.6's own recovery is wrong
-					checkInserted(t, got, corpus.LoadConfirmedState(t, path))
+				if diff := cmp.Diff(committedTuples(t, name), replay(t, got)); diff != "" {
+					t.Error(diff)
 				}
 			})
 		})
 	}
 }
 
-// checkInserted checks that the tuples that txs insert into user spaces are the state.
-func checkInserted(t *testing.T, txs [][]format.XRow, state corpus.State) {
-	var got, want []string
-	for _, space := range state.Spaces {
-		want = append(want, corpus.Strings(space.Tuples)...)
+// committedTuples returns what the user spaces of a directory of the corpus should hold, as "space tuple", in order.
+func committedTuples(t *testing.T, name string) (tuples []string) {
+	load := corpus.LoadState
+	if strings.HasSuffix(name, "synchro") && name != "2.6/synchro" {
+		load = corpus.LoadConfirmedState
 	}
-	for _, row := range slices.Concat(txs...) {
-		if id, ok := rowinfo.SpaceID(&row); ok && id >= 512 {
-			body, err := format.DecodeDMLBody(row.Type, row.BodyRaw)
-			sample.Must(t, err)
-			tuple, err := corpus.Decode(body.Tuple)
-			sample.Must(t, err)
-			got = append(got, tuple.String())
+	for _, space := range load(t, corpus.Path(name)).Spaces {
+		for _, tuple := range space.Tuples {
+			if name == "2.6/synchro" {
+				// Its state has the unconfirmed tail, and a row that recovery failed to undo: see testdata/README.md.
+				switch key := tuple.Items[0].Text; {
+				case space.Name == "sync" && key == "1":
+					tuple.Items[1].Text = "confirmed"
+				case key == "41":
+					tuple.Items[1].Text = "after snapshot"
+				case key == "50", key == "51":
+					continue
+				}
+			}
+			tuples = append(tuples, fmt.Sprint(space.ID, " ", tuple))
 		}
 	}
-	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
-		t.Error(cmp.Diff(want, got))
+	slices.Sort(tuples)
+	return tuples
+}
+
+// replay is committedTuples for what txs leave in user spaces, whose keys are their first fields.
+func replay(t *testing.T, txs [][]format.XRow) (tuples []string) {
+	decode := func(raw []byte) corpus.Value {
+		v, err := corpus.Decode(raw)
+		sample.Must(t, err)
+		return v
 	}
+	type key struct {
+		space uint32
+		first string
+	}
+	stored := map[key][]byte{}
+	for _, row := range slices.Concat(txs...) {
+		id, ok := rowinfo.SpaceID(&row)
+		if !ok || id < 512 {
+			continue
+		}
+		body, err := format.DecodeDMLBody(row.Type, row.BodyRaw)
+		sample.Must(t, err)
+		keyOf := func(raw []byte) key { return key{body.SpaceID, decode(raw).Items[0].String()} }
+		switch row.Type {
+		case iproto.IPROTO_INSERT:
+			stored[keyOf(body.Tuple)] = body.Tuple
+		case iproto.IPROTO_UPDATE:
+			request := update.Request{Ops: body.Ops, Base: body.IndexBase}
+			stored[keyOf(body.Key)], err = request.Update(stored[keyOf(body.Key)])
+			sample.Must(t, err)
+		default:
+			t.Fatalf("row %v is a %v, which no workload commits", row.Position(), row.Type)
+		}
+	}
+	for k, tuple := range stored {
+		tuples = append(tuples, fmt.Sprint(k.space, " ", decode(tuple)))
+	}
+	slices.Sort(tuples)
+	return tuples
 }
 
 // pend logs a synchronous transaction of replica 1.

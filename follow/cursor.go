@@ -20,13 +20,20 @@ func (c Cursor) Position() format.VClock { return c.saved.VClock.Clone() }
 func (c Cursor) Save(path string) error { return state.SaveCursor(fsys.OS{}, path, c.saved) }
 
 // LoadCursor reads what [Cursor.Save] wrote. If there is no such file, the error matches [fs.ErrNotExist].
+// A file with no position stands for an empty log, so that rows which have gone since it was saved are a gap.
 func LoadCursor(path string) (Cursor, error) {
 	saved, err := state.LoadCursor(path)
-	if err == nil && saved.VClock == nil && saved.HasPosition() {
+	switch {
+	case err != nil || saved.VClock != nil:
+		return Cursor{saved}, err
+	case saved.HasPosition():
 		return Cursor{}, fmt.Errorf("%s: %w: the cursor is for NDJSON files, not xlogs", path, fs.ErrInvalid)
 	}
-	return Cursor{saved}, err
+	return Cursor{emptyLog()}, nil
 }
+
+// emptyLog returns the position before the first row that any log can have.
+func emptyLog() state.Cursor { return state.Cursor{VClock: format.VClock{0: 0}} }
 
 // CursorPath returns the file for a named cursor of the log in dir. This module's retention keeps the history that
 // such a cursor needs; Tarantool's does not. A name is up to 100 ASCII letters, digits, "_", "." and "-", with no "." or "-" first.

@@ -3,6 +3,7 @@ package follow_test
 import (
 	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -214,6 +215,34 @@ func TestHeaderIsWaitedFor(t *testing.T) {
 		n.write(header[20:]).log("1:1")
 		want(t, f, "1:1")
 	})
+}
+
+func TestLinksDecideAboutAHeaderlessXlog(t *testing.T) {
+	for name, content := range map[string]string{"empty": "", "half a header": "XLOG\n0.13\nVer", "zeros": string(make([]byte, 200))} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, n *node) {
+				spoil := func(start string) { sample.Must(t, os.WriteFile(n.rotate(start).path, []byte(content), 0o644)) }
+				single := n.rotate("{}").log("1:1 1:2 1:3").followFile()
+				spoil("{1: 1}")
+				spoil("{1: 2}")
+				want(t, n.rotate("{1: 3}").log("1:4").follow(), "1:1 1:2 1:3 1:4")
+				wantEnd(t, single, "1:1 1:2 1:3", io.EOF)
+
+				spoil("{1: 4}")
+				wantEnd(t, n.rotate("{1: 6}").log("1:7").follow(), "1:1 1:2 1:3 1:4", follow.ErrHistoryTruncated, "1:5 to 1:6", "04.xlog")
+				gaps := 0
+				allow := follow.WithAllowGaps(func(*format.GapError) { gaps++ })
+				want(t, n.follow(allow), "1:1 1:2 1:3 1:4 1:7")
+
+				spoil("{}")
+				_, err := outcome(t, n.dir, follow.WithFromHead())
+				sample.WantError(t, err, follow.ErrHistoryTruncated, "1:1 to 1:3", "00.xlog")
+				if want(t, n.follow(allow), "1:4 1:7"); gaps != 3 {
+					t.Errorf("%d gaps were reported", gaps)
+				}
+			})
+		})
+	}
 }
 
 func TestGaps(t *testing.T) {

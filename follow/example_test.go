@@ -45,13 +45,14 @@ func ExampleFollower() {
 	}
 	defer f.Close()
 	for {
+		// Saving before the first wait too keeps the start.
+		if err := f.Cursor().Save("feed.cursor"); err != nil {
+			log.Fatal(err)
+		}
 		tx, err := f.NextTx(ctx)
 		if err != nil {
 			log.Fatal(err)
 		}
 		fmt.Println(tx.StartLSN)
-		if err := f.Cursor().Save("feed.cursor"); err != nil {
-			log.Fatal(err)
-		}
 	}
 }

@@ -29,6 +29,7 @@ type file struct {
 	path     string // as it was opened
 	number   int64  // in its name, or -1
 	head     int64  // where its header ends
+	passed   error  // the fault of a headerless xlog that was passed over to come to this one
 
 	reading bool // the cursor has not stopped since it was opened or resumed
 	final   bool // nothing was written to the file after the current read began

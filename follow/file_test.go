@@ -11,6 +11,7 @@ import (
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/corpus"
 	"github.com/xlog/xlog/internal/sample"
+	"github.com/xlog/xlog/reader"
 )
 
 func TestFileEndsWhenItIsFinished(t *testing.T) {
@@ -84,4 +85,25 @@ func TestCancellationIsTheLastThingYielded(t *testing.T) {
 		}
 		sample.WantError(t, errs[1], context.Canceled)
 	})
+}
+
+func TestDeletedDraftIsReadToItsEnd(t *testing.T) {
+	for name, tc := range map[string]struct {
+		last func(*node)
+		want error
+	}{
+		"discarded":                   {func(*node) {}, reader.ErrTruncated},
+		"discarded, with a successor": {func(n *node) { n.rotate("{1: 2}") }, reader.ErrTruncated},
+		"finished":                    {func(n *node) { n.write(eof) }, io.EOF},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, n *node) {
+				f := n.create(xlog, "{}", ".inprogress").log("1:1").followFile(follow.WithReadInprogress())
+				want(t, f, "1:1")
+				tc.last(n.log("1:2"))
+				n.removeAll("*.inprogress")
+				wantEnd(t, f, "1:2", tc.want)
+			})
+		})
+	}
 }

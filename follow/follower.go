@@ -25,6 +25,7 @@ type Follower struct {
 	current    item          // the last transaction that was taken for delivery
 	rest       []format.XRow // its rows that Next has yet to return
 	unreported bool          // something has been read since the caller last heard of a wait
+	plain      bool          // transactions need no gate and no check of the start
 	err        error
 }
 
@@ -43,8 +44,10 @@ func (f *Follower) NextTx(ctx context.Context) (*reader.Transaction, error) {
 	if len(f.rest) > 0 {
 		return nil, fmt.Errorf("%w: NextTx was called while Next is inside a transaction", fs.ErrInvalid)
 	}
-	if err := f.take(ctx); err != nil {
-		return nil, err
+	if !f.takeAtOnce(ctx) {
+		if err := f.take(ctx); err != nil {
+			return nil, err
+		}
 	}
 	f.place.settle(f.current.tx.Rows)
 	return (*reader.Transaction)(f.current.tx), nil
@@ -54,8 +57,10 @@ func (f *Follower) NextTx(ctx context.Context) (*reader.Transaction, error) {
 // transaction is in the log, and ctx is heeded only between transactions.
 func (f *Follower) Next(ctx context.Context) (format.XRow, error) {
 	if len(f.rest) == 0 {
-		if err := f.take(ctx); err != nil {
-			return format.XRow{}, err
+		if f.current.offset = f.Offset(); !f.takeAtOnce(ctx) {
+			if err := f.take(ctx); err != nil {
+				return format.XRow{}, err
+			}
 		}
 		f.rest = f.place.trim(f.current.tx.Rows)
 	}
@@ -64,6 +69,24 @@ func (f *Follower) Next(ctx context.Context) (format.XRow, error) {
 		f.place.settle(f.current.tx.Rows)
 	}
 	return *row, nil
+}
+
+// takeAtOnce is the short way through a backlog: take without the offset, where the next transaction
+// is at hand and wanted. Whatever else it meets, an error included, is still there for take to find.
+func (f *Follower) takeAtOnce(ctx context.Context) bool {
+	if !f.plain || !f.src.file.reading || ctx.Err() != nil {
+		return false
+	}
+	tx, err := f.src.file.NextTx()
+	if err != nil {
+		return false
+	}
+	if !f.place.passPlain(tx.Rows) {
+		f.place.settle(tx.Rows)
+		return false
+	}
+	f.current.tx = tx
+	return true
 }
 
 // take makes the next wanted transaction the current one.
@@ -75,6 +98,7 @@ func (f *Follower) take(ctx context.Context) error {
 	if err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
 		f.err = err
 	}
+	f.plain = err == nil && f.gate == nil && f.place.isPlain()
 	return err
 }
 
@@ -166,6 +190,10 @@ func (f *Follower) caughtUp() error {
 // the start until the log has come to that, and nil where that is not a vclock or rows have no positions.
 func (f *Follower) Position() format.VClock { return f.place.cursor().VClock.Clone() }
 
+// Reached reports whether reading has come to the start. It is false while a row or vclock
+// is waited for, and after a file that was finished before that.
+func (f *Follower) Reached() bool { return f.place.reached() }
+
 // Cursor returns the position in the form to save.
 func (f *Follower) Cursor() Cursor { return Cursor{f.place.cursor()} }
 
@@ -199,6 +227,6 @@ func (f *Follower) Offset() int64 {
 
 // Close releases the files. It may be called again, and the position can still be asked for.
 func (f *Follower) Close() error {
-	f.err, f.rest = errClosed, nil
+	f.err, f.rest, f.plain = errClosed, nil, false
 	return f.src.close()
 }

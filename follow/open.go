@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"path/filepath"
 
 	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/state"
 	"github.com/xlog/xlog/internal/tail"
 )
 
@@ -70,7 +73,10 @@ func open(ctx context.Context, path string, cfg *config, aim func(*source)) (*Fo
 
 // begin opens the first file, if there is one yet, and for a start from now passes all that is there.
 func (f *Follower) begin(ctx context.Context) error {
-	if _, err := f.src.advance(); err != nil || f.place.start.kind != fromNow {
+	if _, err := f.src.advance(); err != nil {
+		return err
+	}
+	if err := f.pin(); err != nil || f.place.start.kind != fromNow {
 		return err
 	}
 	it, err := f.step(ctx)
@@ -78,10 +84,39 @@ func (f *Follower) begin(ctx context.Context) error {
 		f.place.settle(it.tx.Rows)
 	}
 	if f.place.start.kind == fromNow {
-		f.place.start.kind = fromHead // if there is no file yet, all that comes is wanted
+		f.place.start.kind = fromHead // if the one file has no header yet, all that comes is wanted
 	}
 	if err == io.EOF { //nolint:errorlint // the end is a bare io.EOF
 		f.err, err = err, nil
 	}
 	return err
+}
+
+// pin gives a position to the head or the end of a directory that has no xlog: that of the newest snapshot, or else
+// of an empty log. Without one, files could come and go before the next look, and nothing would show it.
+func (f *Follower) pin() error {
+	s, kind := &f.src, f.place.start.kind
+	if s.file != nil || s.names.filetype != format.FiletypeXLOG || kind != fromHead && kind != fromNow {
+		return nil
+	}
+	path := s.names.snapshot
+	if f.cfg.snapDir != "" {
+		snaps := listing{dir: f.cfg.snapDir, filetype: format.FiletypeXLOG}
+		if err := snaps.read(); err != nil {
+			return err
+		}
+		path = cmp.Or(snaps.snapshot, path)
+	}
+	at := emptyLog()
+	if snapshot := s.openSnapshot(path); snapshot != nil {
+		at = state.Cursor{VClock: exact(chain.ClockOf(snapshot.Start())), Instance: snapshot.Meta().InstanceUUID}
+		_ = snapshot.close() // it was only read
+	}
+	// The snapshot may be later than an xlog that was made after the listing.
+	s.names.fresh = freshness{}
+	if _, err := s.advance(); err != nil || s.file != nil {
+		return err
+	}
+	f.place = newPlace(f.cfg, start{kind: afterClock, after: at})
+	return nil
 }

@@ -62,6 +62,7 @@ func (c *config) suits(t format.Filetype) error {
 func startAt(s start) Option { return func(c *config) { c.start = s } }
 
 // WithFromHead starts at the oldest row that is there. It is the default for a file.
+// In a directory with no xlog it starts, as [WithFromNow] does, after the newest snapshot, or else at an empty log.
 func WithFromHead() Option { return startAt(start{kind: fromHead}) }
 
 // WithFromNow starts at the end of the log as it is during the call that takes this option,
@@ -109,8 +110,8 @@ func WithCursor(c Cursor) Option {
 // RAFT rows. The position never passes a held transaction, so [WithFromNow] starts before any that is pending.
 func WithCommittedOnly() Option { return func(c *config) { c.committed = true } }
 
-// WithSnapshotDir says where the snapshots are, if not with the xlogs. [WithCommittedOnly]
-// needs one for Tarantool 2.5.1 to 2.7.1, where only the schema shows what is synchronous.
+// WithSnapshotDir says where the snapshots are, if not with the xlogs. One gives the start its position while there
+// is no xlog. [WithCommittedOnly] needs one for Tarantool 2.5.1 to 2.7.1, where only the schema shows what is synchronous.
 func WithSnapshotDir(path string) Option { return func(c *config) { c.snapDir = path } }
 
 // WithAllowGaps calls report and goes on where the follower would fail with [ErrHistoryTruncated].

@@ -3,6 +3,7 @@ package follow
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 
 	"github.com/google/uuid"
@@ -76,17 +77,21 @@ func (p *place) enter(f *file) error {
 	if err := errors.Join(p.cfg.suits(f.Filetype()), p.checkInstance(f)); err != nil {
 		return err
 	}
+	isHead := !p.entered && p.start.kind == fromHead
 	p.instance, p.entered, p.isLog = f.Meta().InstanceUUID, true, f.Filetype() == format.FiletypeXLOG
 	if !p.isLog {
 		return nil
 	}
 	before := p.walker.Clock()
 	gap, err := p.cross(p.walker, f)
+	if isHead && f.passed != nil { // no link shows that the oldest file had no rows
+		gap = &format.GapError{File: f.path, From: chain.ClockOf(f.Meta().PrevVClock).VClock(), To: f.Start()}
+	}
 	switch {
 	case err != nil:
 		return err
 	case gap != nil && (p.cfg.onGap == nil || p.held > 0):
-		return truncated(gap)
+		return p.truncated(gap, f)
 	case gap != nil:
 		p.cfg.onGap(gap)
 	}
@@ -125,25 +130,36 @@ func (p *place) cross(w *chain.Walker, f *file) (gap *format.GapError, _ error) 
 	return &format.GapError{File: f.path, From: have.VClock(), To: start.VClock()}, nil
 }
 
-func truncated(gap *format.GapError) error { return fmt.Errorf("%w: %w", ErrHistoryTruncated, gap) }
+// truncated returns the error for a gap before f.
+func (p *place) truncated(gap *format.GapError, f *file) error {
+	err := fmt.Errorf("%w: %w", ErrHistoryTruncated, gap)
+	switch {
+	case f.passed != nil:
+		return fmt.Errorf("%w; see %w", err, f.passed)
+	case gap.From.Signature() == 0 && !p.start.isSaved() && maps.Equal(p.start.after.VClock, emptyLog().VClock):
+		return fmt.Errorf("%w; the start is an empty log, so if those rows are older than it, "+
+			"as after a join or with snapshots elsewhere, allow the gap or start afresh", err)
+	}
+	return err
+}
 
 // checkSnapshot returns an error if a snapshot shows that the next xlog, which is yet to be made, cannot continue the log.
 func (p *place) checkSnapshot(f *file) error {
 	if err := p.checkInstance(f); err != nil {
 		return err
 	}
-	if p.start.kind == fromNow && !p.entered {
-		*p = newPlace(p.cfg, start{kind: afterClock, after: state.Cursor{VClock: exact(chain.ClockOf(f.Start())), Instance: f.Meta().InstanceUUID}})
-	}
 	trial := *p.walker
 	if gap, _ := p.cross(&trial, f); gap != nil && p.cfg.onGap == nil { // the error is for a snapshot that is behind
-		return truncated(gap)
+		return p.truncated(gap, f)
 	}
 	return nil
 }
 
 // pass moves past a transaction of f that has been read, and reports whether it comes after the start.
 func (p *place) pass(f *file, tx []format.XRow) (wanted bool, _ error) {
+	if p.isPlain() {
+		return p.passPlain(tx), nil
+	}
 	p.held++
 	switch {
 	case !p.isLog:
@@ -151,10 +167,7 @@ func (p *place) pass(f *file, tx []format.XRow) (wanted bool, _ error) {
 	case p.seeking:
 		return p.seek(tx), nil
 	}
-	wanted = p.walker.Pass(tx)
-	if !p.unproven {
-		return wanted, nil
-	}
+	p.walker.Pass(tx)
 	clock, stamp := p.walker.Clock(), p.start.after.Stamp
 	p.unproven = clock != p.floor
 	if !p.floor.Covers(clock) || !p.unproven && stamp != 0 && stamp != stampOf(tx) {
@@ -201,6 +214,18 @@ func (p *place) checkEnd(f *file) error {
 			f.path, format.ErrBrokenChain, p.walker.Clock().VClock(), p.floor.VClock())
 	}
 	return nil
+}
+
+// reached reports whether the log has come to the start.
+func (p *place) reached() bool { return !p.seeking && p.walker.Clock().Covers(p.floor.Replicated()) }
+
+// isPlain reports whether pass has nothing left to look for, and needs only the walker from now on.
+func (p *place) isPlain() bool { return p.isLog && !p.seeking && !p.unproven }
+
+// passPlain is pass once isPlain.
+func (p *place) passPlain(tx []format.XRow) (wanted bool) {
+	p.held++
+	return p.walker.Pass(tx)
 }
 
 // settle moves the position past the oldest transaction that has been read and is not done.

@@ -111,17 +111,69 @@ func TestLostLocalRowsAreAGap(t *testing.T) {
 	})
 }
 
+// reload takes a cursor through a file.
+func reload(t *testing.T, c follow.Cursor) follow.Option {
+	path := filepath.Join(t.TempDir(), "c")
+	sample.Must(t, c.Save(path))
+	saved, err := follow.LoadCursor(path)
+	sample.Must(t, err)
+	return follow.WithCursor(saved)
+}
+
+func TestStartWithNoXlogMissesNothingInSilence(t *testing.T) {
+	for name, tc := range map[string]struct {
+		before            func(n, elsewhere *node)
+		at, rows, missing string
+	}{
+		"nothing":    {func(_, _ *node) {}, "{}", "1:1 1:2 1:3", "1:1 to 1:3"},
+		"a snapshot": {func(n, _ *node) { n.create(format.FiletypeSNAP, "{0: 1, 1: 2}", "") }, "{0: 1, 1: 2}", "1:3", "1:3 to 1:3"},
+		"snapshots elsewhere": {func(_, n *node) {
+			n.create(format.FiletypeSNAP, "{}", "").create(format.FiletypeSNAP, "{1: 2}", "")
+		}, "{1: 2}", "1:3", "1:3 to 1:3"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, start := range []follow.Option{follow.WithFromHead(), follow.WithFromNow(), follow.WithCursor(follow.Cursor{})} {
+				simulate(t, func(t *testing.T, n *node) {
+					elsewhere := &node{t: t, dir: t.TempDir(), instance: n.instance}
+					tc.before(n, elsewhere)
+					snaps := follow.WithSnapshotDir(elsewhere.dir)
+					quick, stalled := n.follow(start, snaps), n.follow(start, snaps)
+					saved := reload(t, quick.Cursor())
+					n.rotate(tc.at).log(tc.rows)
+					want(t, quick, tc.rows)
+					want(t, n.follow(saved, follow.WithCommittedOnly()), tc.rows)
+
+					n.removeAll("*").rotate(quick.Position().String()).log("1:4")
+					wantEnd(t, stalled, "", follow.ErrHistoryTruncated, tc.missing)
+					_, err := outcome(t, n.dir, saved)
+					wantGap(t, err, tc.missing)
+					want(t, n.follow(saved, follow.WithAllowGaps(func(*format.GapError) {})), "1:4")
+				})
+			}
+		})
+	}
+}
+
+func TestSavedCursorWithNoPositionIsNotTheHead(t *testing.T) {
+	simulate(t, func(t *testing.T, n *node) {
+		// A replica that has just joined looks the same as one whose xlogs were collected.
+		n.create(format.FiletypeSNAP, "{1: 3}", "").rotate("{1: 3}").log("1:4")
+		want(t, n.follow(follow.WithCursor(follow.Cursor{})), "1:4")
+		_, err := outcome(t, n.dir, reload(t, follow.Cursor{}))
+		sample.WantError(t, err, follow.ErrHistoryTruncated, "1:1 to 1:3", "empty log", "join")
+	})
+}
+
 func TestFromNowKeepsWhatIsWrittenBeforeTheFirstRead(t *testing.T) {
 	for name, before := range map[string]func(*node){
 		"an xlog":    func(n *node) { n.rotate("{}").log("1:1") },
 		"a snapshot": func(n *node) { n.create(format.FiletypeSNAP, "{1: 1}", "") },
-		"nothing":    func(*node) {},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, n *node) {
 				before(n)
 				f, txs := n.follow(follow.WithFromNow()), follow.DirTx(t.Context(), n.dir, xlog, follow.WithFromNow())
-				if got := f.Position()[1]; (got == 1) == (name == "nothing") {
+				if got := f.Position()[1]; got != 1 {
 					t.Errorf("Position = %v", f.Position())
 				}
 				n.rotate("{1: 1}").log("1:2").rotate("{1: 2}").log("1:3")

@@ -1,8 +1,10 @@
 package follow
 
 import (
+	"cmp"
 	"errors"
 
+	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/cursor"
 	"github.com/xlog/xlog/reader"
 )
@@ -13,7 +15,7 @@ type source struct {
 	place *place
 	names listing
 	// search is called when file has nothing more for now, or is nil. It
-	// returns the file to go on with, nil if there is none yet, or io.EOF.
+	// returns the file to go on with, nil if there is none yet, or io.EOF. It may start another read of file.
 	search func() (*file, error)
 	// leave is called once file is finished, before next takes its place. It reports whether that is to happen.
 	leave func() (bool, error)
@@ -44,7 +46,7 @@ func (s *source) read() (_ *cursor.Tx, offset int64, _ error) {
 func (s *source) advance() (more bool, err error) {
 	if s.next == nil {
 		if s.next, err = s.search(); s.next == nil || err != nil {
-			return false, err
+			return err == nil && s.file != nil && s.file.reading, err
 		}
 		if s.file != nil {
 			return true, s.file.finish()
@@ -63,6 +65,26 @@ func (s *source) advance() (more bool, err error) {
 		err = s.place.enter(s.file)
 	}
 	return more, err
+}
+
+// openFrom opens a listed file, or returns nil while the header of the newest is being written. It passes
+// over a headerless xlog that has a successor: the link to that shows whether any rows are missing.
+func (s *source) openFrom(path string, number int64, open func(path string) (*file, error)) (*file, error) {
+	var passed error
+	for {
+		f, err := open(path)
+		later, hasLater := s.names.after(number)
+		switch {
+		case err == nil:
+			f.number, f.passed = number, passed
+			return f, nil
+		case isUnborn(err) && !hasLater:
+			return nil, nil
+		case !hasLater || s.names.filetype != format.FiletypeXLOG || !isUnborn(err) && !errors.Is(err, reader.ErrBadHeader):
+			return nil, err
+		}
+		path, number, passed = s.names.path(later), later.number, cmp.Or(passed, err)
+	}
 }
 
 // settled reports, after a read that found nothing, whether that was the end of the log.

@@ -54,7 +54,7 @@ func (s *source) searchListing() (*file, error) {
 		if state, path, err = s.file.fate(s.cfg.drafts); err != nil {
 			return nil, err
 		} else if state == renewed {
-			return s.openNewest(path, s.file.number)
+			return s.openFrom(path, s.file.number, s.open)
 		}
 	}
 	if _, ok := s.names.after(current); ok || state == deleted {
@@ -72,7 +72,7 @@ func (s *source) searchListing() (*file, error) {
 		e = s.names.files[s.place.first(len(s.names.files), s.startOf)]
 		fallthrough
 	case ok:
-		return s.openNewest(s.names.path(e), e.number)
+		return s.openFrom(s.names.path(e), e.number, s.open)
 	case state == deleted:
 		return s.searchOrphaned()
 	}
@@ -87,14 +87,20 @@ func (s *source) searchOrphaned() (*file, error) {
 		return nil, fmt.Errorf("%s: %w: it is gone and the log now ends with %s, so the directory has been replaced or cut back",
 			s.file.path, format.ErrBrokenChain, s.names.files[n-1].name)
 	}
-	if s.names.snapshot == "" {
-		return nil, nil
+	return s.openSnapshot(s.names.snapshot), nil
+}
+
+// openSnapshot returns nil unless path is a readable snapshot. That is not part of the log, so its faults are not the log's.
+func (s *source) openSnapshot(path string) *file {
+	if path == "" {
+		return nil
 	}
-	snapshot, err := openFile(s.names.snapshot, s.cfg.reader)
+	snapshot, err := openFile(path, s.cfg.reader)
 	if err != nil || snapshot.Filetype() != format.FiletypeSNAP {
-		return nil, snapshot.close() // it is not part of the log, so its faults are not the log's
+		_ = snapshot.close() // it was only read
+		return nil
 	}
-	return snapshot, nil
+	return snapshot
 }
 
 // leaveInDir is the leave of a source that follows a directory.
@@ -117,15 +123,6 @@ func (s *source) startOf(i int) (format.VClock, bool) {
 	}
 	defer f.Close() //nolint:errcheck // it was only read
 	return f.Start(), true
-}
-
-// openNewest is open that returns nil for the newest file while its header is being written.
-func (s *source) openNewest(path string, number int64) (*file, error) {
-	f, err := s.open(path)
-	if _, hasLater := s.names.after(number); isUnborn(err) && !hasLater {
-		return nil, nil
-	}
-	return f, err
 }
 
 // open opens a listed file, which must be what its name says.

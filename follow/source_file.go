@@ -2,12 +2,14 @@ package follow
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
 
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/reader"
 )
 
 // searchFile is the search of a source that follows the one file at path.
@@ -37,15 +39,23 @@ func (s *source) searchFile(path string) (*file, error) {
 	switch {
 	case state == renewed:
 		next, err = s.openOnly(renewal)
+	case state == deleted && f.isDraft():
+		return nil, discarded(f)
 	case err == nil && successor.name != "":
-		if next, err = openFile(s.names.path(successor), s.cfg.reader); err == nil {
-			next.number = successor.number
-		}
+		next, err = s.openFrom(s.names.path(successor), successor.number, func(path string) (*file, error) { return openFile(path, s.cfg.reader) })
 	}
 	if isUnborn(err) || errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	return next, err
+}
+
+// discarded starts the last read of a draft that has been deleted. If that has not finished the file, it returns the error.
+func discarded(f *file) error {
+	if !f.final {
+		return f.finish()
+	}
+	return &format.PosError{File: f.path, Offset: f.Offset(), Err: fmt.Errorf("%w: the draft was deleted before it was finished", reader.ErrTruncated)}
 }
 
 // leaveFile is the leave of a source that follows one file.
