@@ -169,12 +169,12 @@ func (t *tailer) finish(ctx context.Context, cause error) error {
 	if err := t.enter(ctx, nil); err != nil {
 		return err
 	}
-	return t.list.finish()
+	return cmp.Or(t.list.finish(), t.start.checkEnd(t.con, t.follower))
 }
 
 func (t *tailer) caughtUp(ctx context.Context) error {
-	if !t.waited && t.start.seeks && t.follower.Position() == nil {
-		t.con.notef("the log has not come to %s yet; waiting for that", &t.start.after)
+	if !t.waited {
+		t.start.noteWait(t.con, t.follower)
 	}
 	t.waited = true
 	if err := t.enter(ctx, nil); err != nil {
@@ -190,7 +190,7 @@ func (t *tailer) commit() error {
 		return err
 	}
 	cursor := t.follower.Cursor()
-	// A cursor with no position stands for the head, which is not where a seek leads.
+	// A cursor with no position stands for an empty log, which is not where a seek leads.
 	if cursor.Position() == nil && t.start.seeks || reflect.DeepEqual(&cursor, t.saved) {
 		return nil
 	}

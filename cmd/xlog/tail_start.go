@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 
@@ -17,7 +18,7 @@ type tailStart struct {
 	after    positionFlag
 	cursor   string
 
-	seeks bool // the start is after a row, so there is no position until that has been found
+	seeks bool // the start is that of --after, which the log may not have come to
 }
 
 func (s *tailStart) register(cmd *cobra.Command) {
@@ -58,10 +59,10 @@ func (s *tailStart) option(con *console, open func(...follow.Option) (*follow.Fo
 			return nil, err
 		}
 	}
+	s.seeks = true
 	// REPLICA:LSN is a place in the log. As a vclock it would ask for all the rows of other replicas.
 	if !strings.Contains(s.after.text, "{") {
 		for replica, lsn := range s.after.vclock {
-			s.seeks = lsn > 0
 			return follow.WithStartAfterLSN(replica, lsn), nil
 		}
 	}
@@ -70,14 +71,34 @@ func (s *tailStart) option(con *console, open func(...follow.Option) (*follow.Fo
 
 // noteOverride says so if a saved cursor takes the place of a flag.
 func (s *tailStart) noteOverride(con *console, saved follow.Cursor) {
-	flag, from := "--after", "at the head, since it has no position yet"
+	flag := "--after"
 	if s.fromHead {
 		flag = "--from-head"
 	} else if !s.after.given() {
 		return
 	}
-	if position := saved.Position(); position != nil {
-		from = "after " + position.String()
+	con.notef("%s exists, so %s is ignored: starting after %v", s.cursor, flag, saved.Position())
+}
+
+// noteWait says so if f, which has caught up, is still short of the start.
+func (s *tailStart) noteWait(con *console, f *follow.Follower) {
+	switch {
+	case f.Reached():
+	case s.seeks:
+		con.notef("the log has not come to %s yet; waiting for that", &s.after)
+	case f.Meta() != nil:
+		con.notef("the log has not come to the cursor's %v yet; waiting for that", f.Position())
 	}
-	con.notef("%s exists, so %s is ignored: starting %s", s.cursor, flag, from)
+}
+
+// checkEnd is for a file that f has finished. It is no fault that a cursor has left the file behind.
+func (s *tailStart) checkEnd(con *console, f *follow.Follower) error {
+	switch {
+	case f.Reached():
+	case s.seeks:
+		return fmt.Errorf("%s: the file ends before --after %s", f.Path(), &s.after)
+	default:
+		con.notef("%s ends before the cursor's %v", f.Path(), f.Position())
+	}
+	return nil
 }
