@@ -166,7 +166,7 @@ func (l *lineTail) loadCursor() (bool, error) {
 		return false, nil
 	case err != nil:
 		return false, err
-	case len(saved.VClock) > 0 || len(saved.Files) > 0:
+	case saved.VClock.Signature() > 0 || len(saved.Files) > 0: // on an empty directory, tail saves a vclock of zeros
 		return false, fmt.Errorf("%s: the cursor is for xlogs or --direct, not for an NDJSON log", l.start.cursor)
 	}
 	if l.position = cmp.Or(saved.Tx, fromOldest); l.start.after.given() || l.start.fromHead && saved.Tx > 0 {
