@@ -3,6 +3,9 @@ package follow
 import (
 	"fmt"
 	"io/fs"
+	"maps"
+
+	"github.com/google/uuid"
 
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/fsys"
@@ -17,7 +20,12 @@ type Cursor struct{ saved state.Cursor }
 func (c Cursor) Position() format.VClock { return c.saved.VClock.Clone() }
 
 // Save replaces the file at path with c, atomically and durably. It creates the directory if need be.
-func (c Cursor) Save(path string) error { return state.SaveCursor(fsys.OS{}, path, c.saved) }
+func (c Cursor) Save(path string) error {
+	if isEmptyLog(c.saved) {
+		c.saved = state.Cursor{} // an empty directory may yet become an NDJSON log, which refuses a vclock
+	}
+	return state.SaveCursor(fsys.OS{}, path, c.saved)
+}
 
 // LoadCursor reads what [Cursor.Save] wrote. If there is no such file, the error matches [fs.ErrNotExist].
 // A file with no position stands for an empty log, so that rows which have gone since it was saved are a gap.
@@ -34,6 +42,10 @@ func LoadCursor(path string) (Cursor, error) {
 
 // emptyLog returns the position before the first row that any log can have.
 func emptyLog() state.Cursor { return state.Cursor{VClock: format.VClock{0: 0}} }
+
+func isEmptyLog(c state.Cursor) bool {
+	return c.Instance == uuid.Nil && maps.Equal(c.VClock, emptyLog().VClock)
+}
 
 // CursorPath returns the file for a named cursor of the log in dir. This module's retention keeps the history that
 // such a cursor needs; Tarantool's does not. A name is up to 100 ASCII letters, digits, "_", "." and "-", with no "." or "-" first.

@@ -3,7 +3,6 @@ package follow
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 
 	"github.com/google/uuid"
@@ -136,7 +135,7 @@ func (p *place) truncated(gap *format.GapError, f *file) error {
 	switch {
 	case f.passed != nil:
 		return fmt.Errorf("%w; see %w", err, f.passed)
-	case gap.From.Signature() == 0 && !p.start.isSaved() && maps.Equal(p.start.after.VClock, emptyLog().VClock):
+	case gap.From.Signature() == 0 && isEmptyLog(p.start.after):
 		return fmt.Errorf("%w; the start is an empty log, so if those rows are older than it, "+
 			"as after a join or with snapshots elsewhere, allow the gap or start afresh", err)
 	}
