@@ -1,6 +1,7 @@
 package ndjson
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
@@ -26,6 +27,9 @@ func appendTrailer(dst, contents []byte) []byte {
 func verify(line []byte) ([]byte, error) {
 	cut := len(line) - trailerSize
 	if cut < 0 || string(line[cut:cut+len(sumKey)]) != sumKey {
+		if bytes.HasSuffix(line, []byte("\r")) {
+			return nil, fmt.Errorf(`%w: the line ends with a carriage return, not with "_crc"`, ErrChecksum)
+		}
 		return nil, fmt.Errorf(`%w: the line does not end with "_crc"`, ErrChecksum)
 	}
 	want := appendTrailer(make([]byte, 0, trailerSize), line[:cut])

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/xlog/xlog/internal/fsys/faultfs"
 	"github.com/xlog/xlog/internal/sample"
+	"github.com/xlog/xlog/internal/state"
 	"github.com/xlog/xlog/wal"
 )
 
@@ -184,6 +186,46 @@ func oneFailure[T any](t *testing.T, k kit[T]) {
 	}
 }
 
+// A killed writer leaves names that are not durable, and the next one builds on them.
+func TestAPowerLossAfterAKillKeepsWhatTheNextWriterShowed(t *testing.T) {
+	both(t, killThenLoss, killThenLoss)
+}
+
+func killThenLoss[T any](t *testing.T, k kit[T]) {
+	faultfs.EachFailFrom(t, nil, func(disk *faultfs.FS) {
+		var p promise
+		if err := k.workload(t, disk, wal.Relaxed, &p); err != nil {
+			wantError(t, err, faultfs.ErrInjected)
+		}
+		disk.Heal()
+		l, err := wal.Open(disk.Path("log"), k.enc, wal.WithDisk(disk))
+		must(t, err)
+		defer l.Close()
+		cursor, err := state.LoadCursor(filepath.Join(disk.Path("log"), state.CursorDir, "mail.cursor"))
+		if err == nil {
+			p.acked = max(cursor.Tx, cursor.VClock[1])
+		}
+		p.checkpoint = l.Checkpoint()
+		p.safe, err = l.Append(t.Context(), k.item(crashText(l.Last()+1)))
+		must(t, err)
+		k.survives(t, disk.Crash(faultfs.KeepNothing), p)
+	})
+}
+
+func TestAPowerLossUndoesNeitherAReplayNorADeletedCursor(t *testing.T) { both(t, shown, shown) }
+
+func shown[T any](t *testing.T, k kit[T]) {
+	disk := newDisk(t)
+	l := k.open(t, disk, wal.WithDurability(wal.Relaxed), wal.WithSyncInterval(time.Hour))
+	watch(t, l, wal.FromCursor("mail")).Close()
+	must(t, l.DeleteCursor("mail"))
+	k.fill(t, l, 2)
+	equal(t, k.texts(t, l.Replay()), numbered(1, 2))
+	after := k.open(t, faultfs.Wrap(t, disk.Crash(faultfs.KeepNothing)))
+	equal(t, after.Last(), 2)
+	wantError(t, after.DeleteCursor("mail"), fs.ErrNotExist)
+}
+
 // A writer is killed with unsynced transactions and a torn one. Whatever the next Open shows must outlast a power loss.
 func TestAPowerLossDuringRecoveryLosesNothing(t *testing.T) { both(t, recoveryLoss, recoveryLoss) }
 
@@ -248,6 +290,29 @@ func TestPruningKeepsTheNextNumberWhenTheNewestFileIsUnsynced(t *testing.T) {
 	p, err := wal.PruneOn(disk, disk.Dir(), wal.NDJSON, 0)
 	wantPruned(t, p, err, "newest", 3, 6)
 	equal(t, lines.open(t, faultfs.Wrap(t, disk.Crash(faultfs.KeepNothing))).Last(), 7)
+}
+
+func TestPruningFirstSyncsTheCheckpointThatAKilledWriterLeft(t *testing.T) {
+	disk := newDisk(t)
+	l := lines.open(t, disk, lines.perFile)
+	lines.fill(t, l, 4)
+	must(t, l.SaveCheckpoint(1))
+	disk.Before(func(op faultfs.Op) error {
+		if op.Kind == faultfs.SyncDir {
+			return faultfs.ErrInjected
+		}
+		return nil
+	})
+	wantError(t, l.SaveCheckpoint(3), wal.ErrFailed)
+	wantError(t, l.Close(), wal.ErrFailed)
+	disk.Before(func(op faultfs.Op) error {
+		if op.Kind == faultfs.Remove {
+			equal(t, lines.open(t, faultfs.Wrap(t, disk.Crash(faultfs.KeepNothing))).Checkpoint(), 3)
+		}
+		return nil
+	})
+	p, err := wal.PruneOn(disk, disk.Dir(), wal.NDJSON, 0)
+	wantPruned(t, p, err, "newest", 3)
 }
 
 // A power loss can keep later sectors of an unsynced write and lose earlier ones.

@@ -17,3 +17,16 @@ func FollowOn[T any](ctx context.Context, disk fsys.FS, dir string, enc Encoding
 func PruneOn[T any](disk fsys.FS, dir string, enc Encoding[T], olderThan time.Duration) (Pruning, error) {
 	return store[T]{dir, enc, disk}.lockAndPrune(olderThan)
 }
+
+// OnListing returns enc, except that it calls do for each name, after the directory has been read.
+func OnListing[T any](enc Encoding[T], do func()) Encoding[T] { return onListing[T]{enc, do} }
+
+type onListing[T any] struct {
+	Encoding[T]
+	do func()
+}
+
+func (e onListing[T]) parseName(name string) (int64, bool) {
+	e.do()
+	return e.Encoding.parseName(name)
+}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"time"
 )
@@ -39,8 +38,12 @@ func Files[T any](dir string, enc Encoding[T]) ([]File, error) {
 	last := int64(unknown)
 	for i, f := range files {
 		file, start, end := s.describe(f, i == len(files)-1)
-		if errors.Is(file.Err, fs.ErrNotExist) && len(listed) == 0 {
-			continue // it has just been pruned
+		if file.Err != nil && f.gone() { // it has just been pruned, and so has all before it
+			if i == len(files)-1 {
+				return Files(dir, enc)
+			}
+			listed, last = nil, unknown
+			continue
 		}
 		if last != unknown && (f.id != enc.nextID(files[i-1], last) || start != unknown && start != last) {
 			file.Err = errors.Join(brokenLink(f, last, start), file.Err)

@@ -119,6 +119,9 @@ func (r *lineReader) survey() (beyond, error) {
 	for line := r.bad; !endsInRecord(line); {
 		var err error
 		if line, err = r.readLine(); errors.Is(err, io.EOF) {
+			if endsInRecord(line) {
+				break
+			}
 			return nothingIntact, nil
 		} else if err != nil && !errors.Is(err, frame.ErrTooLarge) {
 			return 0, err
@@ -131,6 +134,7 @@ func (r *lineReader) survey() (beyond, error) {
 // can take the line feed before a record. Where there are too many ends to try, it says yes.
 func endsInRecord(line []byte) bool {
 	const patience = 64
+	line = bytes.TrimRight(line, "\r\n") // a copy in text mode spoils every line, and loses no record
 	for range patience {
 		if _, err := ndjson.Decode(line); !errors.Is(err, ndjson.ErrChecksum) {
 			return true

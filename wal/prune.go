@@ -74,8 +74,12 @@ func (s store[T]) lockAndPrune(olderThan time.Duration) (Pruning, error) {
 // Prunable returns what [Prune] would delete, and changes nothing. It works
 // beside a writer, but does not know what that one's watchers need.
 func Prunable[T any](dir string, enc Encoding[T], olderThan time.Duration) (Pruning, error) {
-	p, _, err := storeAt(dir, enc).plan(olderThan, math.MaxInt64)
-	return p, err
+	for {
+		// It starts over if the writer prunes the file that it has come to.
+		if p, at, err := storeAt(dir, enc).plan(olderThan, math.MaxInt64); err == nil || at.path == "" || !at.gone() {
+			return p, err
+		}
+	}
 }
 
 // A syncError is the one failure of pruning that ends an open log.
@@ -152,6 +156,9 @@ func (s store[T]) weigh(files []logFile, marks []mark) (file File, why string, e
 			return file, "the file after it does not begin with a transaction", nil
 		}
 		return file, "", err
+	}
+	if file.Last <= max(start, 0) || file.Last < s.enc.peekEnd(files[0]) {
+		return file, "the file after it repeats its numbers", nil
 	}
 	for _, m := range marks {
 		switch {

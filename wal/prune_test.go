@@ -1,14 +1,17 @@
 package wal_test
 
 import (
+	"bytes"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/xlog/xlog/internal/fsys/faultfs"
+	"github.com/xlog/xlog/internal/sample"
 	"github.com/xlog/xlog/wal"
 )
 
@@ -58,6 +61,19 @@ func needs[T any](t *testing.T, k kit[T]) {
 	w.Close()
 	prune("newest", 12, 15)
 	equal(t, k.stored(t, disk.Crash(faultfs.KeepNothing)), numbered(16, 16))
+}
+
+func TestAFileStaysIfTheNextOneRepeatsItsNumbers(t *testing.T) {
+	for _, checkpoint := range []int64{0, 2} {
+		dir, files := lines.filled(t, 4, checkpoint)
+		repeated := bytes.SplitAfter(sample.Load(t, files[0].Path), []byte("\n"))[checkpoint:]
+		edit(t, files[1].Path, func(b []byte) []byte { return slices.Concat(append(repeated, b)...) })
+		if checkpoint == 0 {
+			spoil(t, files[0].Path, "t03") // so that its own end is unknown
+		}
+		p, err := wal.Prune(dir, wal.NDJSON, 0)
+		wantPruned(t, p, err, "repeats its numbers")
+	}
 }
 
 func TestPruningStopsAtTheFirstFileThatIsTooYoung(t *testing.T) { both(t, ages, ages) }

@@ -107,6 +107,25 @@ func TestALostLineFeedDoesNotHideTheRecordAfterIt(t *testing.T) {
 	wantError(t, lines.refused(t, dir), wal.ErrNeedsRepair, "line 1,")
 }
 
+func TestRecordsWithOtherLineEndsAreNoTail(t *testing.T) {
+	dir, files := lines.filled(t, 3, 0)
+	edit(t, files[0].Path, func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("\n"), []byte("\r\n")) })
+	wantError(t, lines.refused(t, dir), wal.ErrNeedsRepair, "line 1,", "carriage return")
+
+	dir, files = lines.filled(t, 3, 0)
+	spoil(t, files[0].Path, "t02")
+	must(t, os.Truncate(files[0].Path, files[0].Size-1))
+	wantError(t, lines.refused(t, dir), wal.ErrNeedsRepair, "line 2,")
+}
+
+func TestALaterFileThatStartsOverIsAGap(t *testing.T) {
+	for _, checkpoint := range []int64{0, 2} {
+		dir, files := lines.filled(t, 9, checkpoint)
+		must(t, os.WriteFile(filepath.Join(dir, "000004.ndjson"), sample.Load(t, files[0].Path), 0o644))
+		wantError(t, lines.refused(t, dir), wal.ErrTxGap, "number 1 comes after 9")
+	}
+}
+
 func TestTheLastBlockOfAClosedXlogIsNoTail(t *testing.T) {
 	disk := newDisk(t)
 	l := xlogs.open(t, disk)

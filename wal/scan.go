@@ -71,9 +71,9 @@ func (s *scanner[T]) locate() (files []logFile, start int64, err error) {
 	if len(files) == 0 {
 		return nil, 0, io.EOF
 	}
-	// Reading meets again whatever hides a file's start.
+	// Reading meets again whatever hides a file's start, and a later file that starts over at 0.
 	for i := len(files) - 1; i > 0 && s.after != oldest; i-- {
-		if start, _ := s.start(files[i]); start != unknown && start <= s.after {
+		if start, _ := s.start(files[i]); start > 0 && start <= s.after {
 			return files[i:], start, nil
 		}
 	}
@@ -164,9 +164,12 @@ func (s *scanner[T]) checkIdentity() (changed bool, _ error) {
 		return false, err
 	}
 	named, err := os.Stat(s.file.path)
+	if errors.Is(err, fs.ErrNotExist) { // it has been pruned if it has a successor, which may be newer than the listing
+		if err := s.listLater(); err != nil || len(s.later) > 0 {
+			return false, err
+		}
+	}
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && len(s.later) > 0: // pruned
-		return false, nil
 	case err != nil:
 		return false, err
 	case !os.SameFile(held, named) && s.fresh:
@@ -192,13 +195,20 @@ func (s *scanner[T]) advance() error {
 	case len(s.later) == 0:
 		return fmt.Errorf("%s: %w: the files after this one have gone", s.file.path, ErrTxGap)
 	case s.later[0].id == want:
-		return s.enter(s.later)
+		if err := s.enter(s.later); err == nil || !s.later[0].gone() {
+			return err
+		}
 	}
-	start, _ := s.start(s.later[0])
-	if _, err := os.Stat(s.file.path); errors.Is(err, fs.ErrNotExist) && start > s.last {
+	switch start, _ := s.start(s.later[0]); {
+	case !s.file.gone(): // so nothing after it has been pruned
+		return brokenLink(s.later[0], s.last, start)
+	case start > s.last:
 		return fmt.Errorf("%s: %w: %s before this file", s.later[0].path, s.deleted, missing(s.last, start))
+	case s.later[0].gone():
+		return fmt.Errorf("%s: %w: the file after this one has been deleted", s.file.path, s.deleted)
+	default:
+		return brokenLink(s.later[0], s.last, start)
 	}
-	return brokenLink(s.later[0], s.last, start)
 }
 
 // brokenLink describes a file that begins at start, and does not follow the one that ends at last.

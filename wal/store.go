@@ -27,6 +27,12 @@ type logFile struct {
 	id   int64
 }
 
+// gone reports whether f has been deleted since it was listed.
+func (f logFile) gone() bool {
+	_, err := os.Lstat(f.path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // list returns the log's files, oldest first.
 func (s store[T]) list() ([]logFile, error) {
 	entries, err := os.ReadDir(s.dir)
