@@ -28,6 +28,7 @@ var (
 
 // A node is a directory that a test writes as Tarantool would.
 type node struct {
+	prev     format.VClock // the PrevVClock of the files that it creates
 	t        *testing.T
 	dir      string
 	instance uuid.UUID
@@ -49,6 +50,7 @@ func vclock(t *testing.T, text string) format.VClock {
 func (n *node) create(t format.Filetype, start, suffix string) *node {
 	meta := sample.Meta()
 	meta.Filetype, meta.VClock, meta.InstanceUUID = t, vclock(n.t, start), n.instance
+	meta.PrevVClock = n.prev
 	n.path = filepath.Join(n.dir, chain.FileName(meta.VClock.Signature(), t)+suffix)
 	sample.Must(n.t, os.WriteFile(n.path+".new", sample.NewFile(n.t, meta).Bytes, 0o644), os.Rename(n.path+".new", n.path))
 	return n

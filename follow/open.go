@@ -111,6 +111,9 @@ func (f *Follower) pin() error {
 	if snapshot := s.openSnapshot(path); snapshot != nil {
 		at = state.Cursor{VClock: exact(chain.ClockOf(snapshot.Start())), Instance: snapshot.Meta().InstanceUUID}
 		_ = snapshot.close() // it was only read
+	} else if kind == fromHead {
+		f.place.sawNoFile = true // a cursor that is saved before there is one means an empty log
+		return nil
 	}
 	// The snapshot may be later than an xlog that was made after the listing.
 	s.names.fresh = freshness{}

@@ -15,6 +15,8 @@ import (
 // A place is where a follower is in the log. It checks that files continue
 // each other and the start, and picks the transactions that come after that.
 type place struct {
+	sawNoFile bool // the start is the head of a directory that was empty
+
 	cfg      *config
 	start    start
 	walker   *chain.Walker // has passed all that was read
@@ -85,6 +87,9 @@ func (p *place) enter(f *file) error {
 	gap, err := p.cross(p.walker, f)
 	if isHead && f.passed != nil { // no link shows that the oldest file had no rows
 		gap = &format.GapError{File: f.path, From: chain.ClockOf(f.Meta().PrevVClock).VClock(), To: f.Start()}
+	}
+	if isHead && p.sawNoFile && f.Meta().PrevVClock != nil { // so others came and went between two looks
+		gap = &format.GapError{File: f.path, From: format.VClock{}, To: f.Start()}
 	}
 	switch {
 	case err != nil:

@@ -143,6 +143,7 @@ func TestStartWithNoXlogMissesNothingInSilence(t *testing.T) {
 					want(t, quick, tc.rows)
 					want(t, n.follow(saved, follow.WithCommittedOnly()), tc.rows)
 
+					n.prev = vclock(t, tc.at)
 					n.removeAll("*").rotate(quick.Position().String()).log("1:4")
 					wantEnd(t, stalled, "", follow.ErrHistoryTruncated, tc.missing)
 					_, err := outcome(t, n.dir, saved)
@@ -152,6 +153,14 @@ func TestStartWithNoXlogMissesNothingInSilence(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestHeadOfAnEmptyDirectoryIsWhereItsChainBegins(t *testing.T) {
+	simulate(t, func(t *testing.T, n *node) {
+		f := n.follow(follow.WithFromHead())
+		n.rotate("{1: 3}").log("1:4")
+		want(t, f, "1:4")
+	})
 }
 
 func TestSavedCursorWithNoPositionIsNotTheHead(t *testing.T) {

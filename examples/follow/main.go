@@ -41,6 +41,9 @@ func tail(dir, cursorFile string) error {
 		return err
 	}
 	defer f.Close()
+	if err := save(); err != nil { // so that a crash does not move the start
+		return err
+	}
 	for {
 		tx, err := f.NextTx(ctx)
 		if errors.Is(err, context.Canceled) {
