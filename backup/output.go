@@ -124,5 +124,5 @@ func (s *source) transferTo(dst string, t transfer) error {
 		_, _, err = copier.Copy(r, w, t.rows)
 		s.done += r.Offset()
 	}
-	return cmp.Or(err, w.Close(), r.Close())
+	return cmp.Or(err, w.Close(), w.Discard(), r.Close())
 }

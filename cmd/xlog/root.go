@@ -12,13 +12,18 @@ import (
 var verbs = []func(*console) *cobra.Command{
 	newCat,
 	newTail,
+	newStat,
 	newLs,
 	newMeta,
 	newCut,
 	newCopy,
 	newVerify,
 	newRestore,
+	newSalvage,
 	newClone,
+	newPlay,
+	newAppend,
+	newPrune,
 }
 
 // version is set by the linker in release builds.

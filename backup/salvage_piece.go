@@ -1,0 +1,285 @@
+package backup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/xlog/xlog/dir"
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/cursor"
+	"github.com/xlog/xlog/reader"
+)
+
+// A piece is a file of the source, known by its contents rather than its name.
+type piece struct {
+	// VClock is nil if the header does not give one that can be trusted. Signature is then the number in the name.
+	dir.FileEntry
+	meta   *format.Meta // the header, as far as it is known
+	number int64        // in the name, or -1
+	// headless is why the header cannot be read, and unusable why the file is not read at all.
+	headless, unusable error
+}
+
+var pieceTypes = []format.Filetype{format.FiletypeXLOG, format.FiletypeSNAP, format.FiletypeVYLOG, format.FiletypeRUN, format.FiletypeINDEX}
+
+// typeByName returns the type that a name's extension stands for, or "".
+func typeByName(name string) format.Filetype {
+	for _, t := range pieceTypes {
+		if strings.HasSuffix(name, chain.Extension(t)) {
+			return t
+		}
+	}
+	return ""
+}
+
+// identify reads what it can of a file's header. It fails only if the file cannot be read.
+func (s *source) identify(name string) (*piece, error) {
+	info, err := s.stat(name)
+	if err != nil {
+		return nil, err
+	}
+	t := cmp.Or(typeByName(name), format.FiletypeXLOG)
+	p := &piece{FileEntry: dir.FileEntry{Path: name, Filetype: t, Size: info.Size()}, meta: &format.Meta{Filetype: t}, number: -1}
+	if number, _, ok := chain.ParseName(filepath.Base(name), t); ok {
+		p.number = number
+	}
+	if p.Signature = p.number; !info.Mode().IsRegular() {
+		p.unusable = fmt.Errorf("%w: it is not a regular file", reader.ErrBadHeader)
+		return p, nil
+	}
+	r, err := s.open(name, reader.SkipCorruptTx(), reader.WithWorkers(1))
+	if errors.Is(err, reader.ErrBadHeader) || errors.Is(err, reader.ErrTruncated) || errors.Is(err, reader.ErrTxTooLarge) {
+		p.headless = err
+		return p, nil
+	} else if err != nil {
+		return nil, err
+	}
+	p.meta = r.Meta()
+	p.Filetype, p.InstanceUUID = p.meta.Filetype, p.meta.InstanceUUID
+	// A header has no checksum. Where the name contradicts an xlog's, the first row decides.
+	disputed := p.Filetype == format.FiletypeXLOG && p.number >= 0 && p.number != p.meta.VClock.Signature()
+	if !disputed || !r.Scan() || len(r.Losses()) > 0 || r.Row().LSN == p.meta.VClock[r.Row().ReplicaID]+1 {
+		p.place(p.meta.VClock)
+		p.PrevVClock = p.meta.PrevVClock
+	}
+	return p, r.Close()
+}
+
+func (p *piece) place(at format.VClock) {
+	if p.VClock = at; at != nil {
+		p.Signature, p.meta.VClock = at.Signature(), at
+	}
+}
+
+// standIn is the header that the bytes of a headless piece are read behind. It shifts the reader's offsets.
+func (p *piece) standIn() string {
+	if p.headless == nil {
+		return ""
+	}
+	return string(p.Filetype) + "\n" + format.FormatVersion + "\n\n"
+}
+
+// offset turns an offset of the piece's reader into one of the file.
+func (p *piece) offset(n int64) int64 { return max(n-int64(len(p.standIn())), 0) }
+
+// offsetOf returns where the transaction that r has just delivered starts in the file.
+func (p *piece) offsetOf(r *reader.Reader, tx []format.XRow) int64 {
+	at := &format.PosError{}
+	errors.As(r.RowError(tx[0], fs.ErrInvalid), &at)
+	return p.offset(at.Offset)
+}
+
+// A prefixedFile reads as its prefix and then the file.
+type prefixedFile struct {
+	fs.File
+	all io.Reader
+}
+
+func (f prefixedFile) Read(b []byte) (int, error) { return f.all.Read(b) }
+
+// openPiece opens p to read all that is intact.
+func (s *source) openPiece(p *piece) (*reader.Reader, error) {
+	if p.headless == nil {
+		return s.open(p.Path, reader.SkipCorruptTx(), reader.IgnoreMissingEOF())
+	}
+	var f fs.File
+	var err error
+	if s.source == nil {
+		f, err = os.Open(p.Path)
+	} else {
+		f, err = s.source.Open(p.Path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c, err := cursor.FromFile(prefixedFile{f, io.MultiReader(strings.NewReader(p.standIn()), f)},
+		cursor.Config{Name: p.Path, SkipCorrupt: true, IgnoreMissingEOF: true, AliasBodies: true, Limit: s.maxTxSize})
+	return (*reader.Reader)(c), err
+}
+
+// scanPiece is scan for what is intact of p. It gives each loss to lose, before the transaction that follows it.
+func (s *source) scanPiece(p *piece, lose func(Loss), visit func(*reader.Reader, []format.XRow) error) error {
+	r, err := s.openPiece(p)
+	if err != nil {
+		return err
+	}
+	s.expect(p.FileEntry)
+	told := 0
+	return s.scanReader(r, func(r *reader.Reader, tx []format.XRow) error {
+		if tx == nil || len(r.Losses()) > told {
+			for _, l := range p.losses(r, told, tx == nil) {
+				lose(l)
+			}
+			told = len(r.Losses())
+		}
+		return visit(r, tx)
+	})
+}
+
+// losses returns the reader's losses after the first few, and at the end its torn tail too.
+func (p *piece) losses(r *reader.Reader, skip int, atEnd bool) (all []Loss) {
+	add := func(start, end int64, cause error) {
+		if start, end = p.offset(start), p.offset(end); start == 0 && p.headless != nil {
+			cause = p.headless
+		}
+		if n := len(all) - 1; n >= 0 && all[n].End >= start {
+			all[n].End = max(all[n].End, end)
+		} else {
+			all = append(all, newLoss(p.Path, start, end, cause))
+		}
+	}
+	for _, l := range r.Losses()[skip:] {
+		add(l.Start, l.End, l.Err)
+	}
+	if end := p.Size + int64(len(p.standIn())); atEnd && (r.Leftover() > 0 || p.Size == 0) {
+		add(end-r.Leftover(), end, fmt.Errorf("%w: it ends in a torn block", reader.ErrTruncated))
+	}
+	return all
+}
+
+// pieceTransfer returns the transfer of what is intact of p, under a header and the name that goes with that.
+func (s *source) pieceTransfer(p *piece, header *format.Meta) transfer {
+	t := transfer{from: p.Path, levels: []string{chain.FileName(header.VClock.Signature(), p.Filetype)}, header: header}
+	t.open = func() (*reader.Reader, error) { return s.openPiece(p) }
+	t.rows.CountRows = true // a block can have a good checksum and yet no rows that can be read
+	return t
+}
+
+// takeStock sorts the files of a directory by what they hold, and fills in what their headers lack.
+func (v *salvager) takeStock() error {
+	var names []string
+	for _, e := range slices.Concat(v.snaps, v.xlogs, v.vylogs) {
+		names = append(names, e.Path)
+	}
+	for _, f := range v.odd {
+		// A name such as 5.xlog.bak may be a history that was put aside.
+		if typeByName(f.File) == "" {
+			v.found = append(v.found, findings{f}.excused(f.Advice)...)
+		} else {
+			names = append(names, f.File)
+		}
+	}
+	slices.Sort(names)
+	var all []*piece
+	for _, name := range slices.Compact(names) {
+		p, err := v.identify(name)
+		if err != nil {
+			return err
+		}
+		all = append(all, p)
+	}
+	v.pieces = map[format.Filetype][]*piece{}
+	instance := mainInstance(all)
+	for _, p := range all {
+		if p.InstanceUUID != instance && p.InstanceUUID != uuid.Nil {
+			p.unusable = fmt.Errorf("%w: it is of instance %v, and the other files are of %v", format.ErrBrokenChain, p.InstanceUUID, instance)
+		}
+	}
+	for _, p := range all {
+		v.mendHeader(p, all, instance)
+		v.pieces[p.Filetype] = append(v.pieces[p.Filetype], p)
+	}
+	for _, pieces := range v.pieces {
+		slices.SortStableFunc(pieces, func(a, b *piece) int { return cmp.Compare(a.Signature, b.Signature) })
+	}
+	v.snaps, v.vylogs = v.entries(format.FiletypeSNAP), v.entries(format.FiletypeVYLOG)
+	return nil
+}
+
+func (v *salvager) entries(t format.Filetype) (entries []dir.FileEntry) {
+	for _, p := range v.pieces[t] {
+		if p.unusable == nil {
+			entries = append(entries, p.FileEntry)
+		}
+	}
+	return entries
+}
+
+// mainInstance returns the instance that most files name, and among equals that of the newest snapshot.
+func mainInstance(all []*piece) (instance uuid.UUID) {
+	files, newest := map[uuid.UUID]int{}, map[uuid.UUID]int64{}
+	for _, p := range all {
+		if id := p.InstanceUUID; id != uuid.Nil {
+			if files[id]++; p.Filetype == format.FiletypeSNAP {
+				newest[id] = max(newest[id], p.Signature+1)
+			}
+		}
+	}
+	for _, p := range all {
+		if id := p.InstanceUUID; cmp.Or(cmp.Compare(files[id], files[instance]), cmp.Compare(newest[id], newest[instance])) > 0 {
+			instance = id
+		}
+	}
+	return instance
+}
+
+// mendHeader completes p's header from the other files, or finds that it cannot be used.
+func (v *salvager) mendHeader(p *piece, all []*piece, instance uuid.UUID) {
+	// startAt returns the position of a soundly named file with a signature.
+	startAt := func(signature int64) format.VClock {
+		for _, o := range all {
+			if o.unusable == nil && o.VClock != nil && o.Signature == signature && o.number == signature {
+				return o.VClock
+			}
+		}
+		return nil
+	}
+	mended := p.VClock == nil || p.InstanceUUID == uuid.Nil
+	if at := startAt(p.number); p.Filetype == format.FiletypeSNAP && at != nil && (p.VClock == nil || startAt(p.Signature) == nil) {
+		p.place(at)
+		mended = true
+	}
+	switch {
+	case p.unusable != nil:
+	case p.VClock == nil && (p.Filetype != format.FiletypeXLOG || p.number < 0):
+		p.unusable = cmp.Or(p.headless, fmt.Errorf("%w: it is not known at which position it belongs", reader.ErrBadHeader))
+	case mended && p.Size > 0:
+		v.found.warn(p.Path, errors.New("its header is damaged, and it is taken to be of this instance and at the place that its name gives"),
+			"nothing, unless the file came from elsewhere")
+	case !mended && filepath.Base(p.Path) != chain.FileName(p.Signature, p.Filetype):
+		v.found.warn(p.Path, fmt.Errorf("by its header it is %s, and it is taken for that", chain.FileName(p.Signature, p.Filetype)),
+			"nothing, unless the file was not meant to be used")
+	}
+	if p.unusable != nil {
+		if p.Filetype != format.FiletypeSNAP { // those are spoken of when one is chosen
+			v.found.warn(p.Path, p.unusable, "it is left out; if it does belong here, fetch it again or correct its header")
+		}
+		return
+	}
+	p.InstanceUUID, p.meta.InstanceUUID = instance, instance
+	for _, o := range all { // the version of the nearest file before it, or else of any
+		if p.headless != nil && o.headless == nil && o.InstanceUUID == instance && (p.meta.Version == "" || o.Signature <= p.Signature) {
+			p.meta.Version = o.meta.Version
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package backup
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/xlog/xlog/format"
+)
+
+// A SalvageReport is the result of [Salvage]. A row that the source had between the
+// snapshot and the end of its last xlog is either in the result as it was, or in Losses or Changes.
+type SalvageReport struct {
+	// Lossless means that no row is known or suspected to be lost. Xlogs that are missing after the last may leave no trace.
+	Lossless bool   `json:"lossless"`
+	Snapshot string `json:"snapshot,omitempty"` // the source's, which the result starts from
+	Reached  Point  `json:"reached"`
+	// IntactThrough is the position just before the first lost row of the xlogs. [Restore] can take the
+	// result back to it. It is nil if they lost none, or if the checkpoint itself has losses.
+	IntactThrough format.VClock `json:"intact_through,omitzero"`
+	// Files are those of the result, as paths within it with slashes; for one file, its path.
+	Files   []string `json:"files"`
+	Losses  []Loss   `json:"losses"`
+	Changes []Change `json:"changes"`
+	// Unchecked counts the rows after a loss that may stop Tarantool's recovery. Findings say which and why.
+	Unchecked int64 `json:"unchecked"`
+	// Pending has the synchronous transactions that are undecided at the end of the result.
+	Pending  []Transaction `json:"pending"`
+	Findings []Finding     `json:"findings"`
+}
+
+func newSalvageReport() *SalvageReport {
+	return &SalvageReport{Files: []string{}, Losses: []Loss{}, Changes: []Change{}, Pending: []Transaction{}, Findings: []Finding{}}
+}
+
+func (r *SalvageReport) lossless() bool {
+	return !slices.ContainsFunc(r.Losses, Loss.HasRows) &&
+		!slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Action == ActionDropped })
+}
+
+// A Loss is a part of the source that is damaged or missing.
+type Loss struct {
+	File string `json:"file"`
+	// The bytes from Start up to End were left out. The two are equal where bytes are missing.
+	Start int64  `json:"start"`
+	End   int64  `json:"end"`
+	Cause string `json:"cause"`
+	// Rows are those that went with it. In a snapshot they are row numbers, under replica 0. A run has none to give.
+	Rows []LSNRange `json:"rows"`
+	// Open means that nothing later shows how much was there, so rows other than those listed may be lost too.
+	Open bool `json:"open"`
+	// Err is the cause, for errors.Is and errors.As.
+	Err error `json:"-"`
+}
+
+func newLoss(file string, start, end int64, cause error) Loss {
+	var told findings // which takes the place out of the text
+	told.warn(file, cause, "")
+	return Loss{File: file, Start: start, End: end, Cause: told[0].Message, Rows: []LSNRange{}, Err: cause}
+}
+
+// HasRows reports whether rows were, or may have been, lost. Stray bytes hold none.
+func (l Loss) HasRows() bool { return len(l.Rows) > 0 || l.Open }
+
+// An LSNRange is consecutive rows of one replica, or local rows if that is 0.
+type LSNRange struct {
+	ReplicaID uint32 `json:"replica_id"`
+	First     int64  `json:"first"`
+	// Last is included. It is -1 if the end is unknown, and then there may be no such row at all.
+	Last int64 `json:"last"`
+	// Shared means that several losses list this range, since it is not known which of them held which rows.
+	Shared bool `json:"shared,omitempty"`
+}
+
+const unknownLSN = -1
+
+// Contains reports whether a row is in r.
+func (r LSNRange) Contains(row format.Position) bool {
+	return row.ReplicaID == r.ReplicaID && row.LSN >= r.First && (row.LSN <= r.Last || r.Last == unknownLSN)
+}
+
+// String returns r as in "1:5", "1:5 to 1:9" or "any from 1:5 on".
+func (r LSNRange) String() string {
+	switch r.Last {
+	case r.First:
+		return fmt.Sprintf("%d:%d", r.ReplicaID, r.First)
+	case unknownLSN:
+		return fmt.Sprintf("any from %d:%d on", r.ReplicaID, r.First)
+	}
+	return fmt.Sprintf("%d:%d to %[1]d:%[3]d", r.ReplicaID, r.First, r.Last)
+}
+
+// A Change is intact rows of one xlog that were treated alike, because they could not be kept as they were.
+type Change struct {
+	File    string     `json:"file"`
+	Action  Action     `json:"action"`
+	SpaceID uint32     `json:"space_id,omitempty"` // of the row that gave the reason
+	Reason  string     `json:"reason"`
+	Rows    []LSNRange `json:"rows"`
+}
+
+// An Action is what [Salvage] did to a row.
+type Action string
+
+// The actions.
+const (
+	ActionReplaced Action = "replaced" // an INSERT became a REPLACE
+	ActionDropped  Action = "dropped"  // each row of its transaction became a NOP
+)

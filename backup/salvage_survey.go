@@ -1,0 +1,262 @@
+package backup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/rowinfo"
+	"github.com/xlog/xlog/reader"
+	"github.com/xlog/xlog/schema"
+)
+
+// A survey is what a first reading of the xlogs after a checkpoint shows.
+type survey struct {
+	ledger
+	plan  *plan // nil for a file on its own
+	from  chain.Clock
+	logs  []keptLog
+	found findings
+	// repeats are the losses of rows whose LSNs were taken. They leave no jump, so the ledger does not have them.
+	repeats []Loss
+
+	// flaw is the first place where rows are unfit or out of order, rather than lost.
+	flaw *logPlace
+	// written has, for each space, how many transactions came before the last one about it.
+	written map[uint32]int64
+	// rolledBack has the last rows of the transactions that were, and rollbacks what each ROLLBACK spans.
+	rolledBack map[format.Position]bool
+	rollbacks  []LSNRange
+	waiting    map[int][]waiter // what was pending at a loss, by its index
+}
+
+// A keptLog is an xlog that has transactions to keep, with the positions before and after them.
+type keptLog struct {
+	*piece
+	start, end chain.Clock
+}
+
+func newSurvey(from chain.Clock) *survey {
+	sv := &survey{from: from, written: map[uint32]int64{}, rolledBack: map[format.Position]bool{}, waiting: map[int][]waiter{}}
+	sv.seen, sv.kept.clock = from, from
+	return sv
+}
+
+// firstDoubt returns the place after which rows may not apply as they once did, if there is one.
+func (sv *survey) firstDoubt() (logPlace, bool) {
+	first, lost := sv.firstLoss()
+	if sv.flaw != nil && (!lost || sv.flaw.txs < first.txs) {
+		return *sv.flaw, true
+	}
+	return first, lost
+}
+
+// surveyFrom reads the xlogs that follow a base.
+func (v *salvager) surveyFrom(b *base) (*survey, error) {
+	sv := newSurvey(b.clock)
+	sv.plan = &plan{checkpoint: b.checkpoint, queue: newQueue(b.snapshot)}
+	sv.plan.queue.rolledBack = func(last format.Position) { sv.rolledBack[last] = true }
+	xlogs := v.pieces[format.FiletypeXLOG]
+	for i, p := range slices.Backward(xlogs) {
+		if p.unusable == nil && p.VClock != nil && b.clock.Covers(chain.ClockOf(p.VClock)) {
+			xlogs = xlogs[i:]
+			break
+		}
+	}
+	var prev *piece
+	sealed := true
+	for _, p := range xlogs {
+		if p.unusable != nil {
+			sv.add(newLoss(p.Path, 0, p.Size, p.unusable))
+			continue
+		}
+		v.enter(sv, prev, p)
+		var err error
+		if sealed, err = v.surveyLog(sv, p); err != nil {
+			return nil, err
+		}
+		prev = p
+	}
+	v.checkEnd(sv, b, prev)
+	sv.finish(prev, sealed)
+	return sv, nil
+}
+
+// enter accounts for the rows before the start of next.
+func (v *salvager) enter(sv *survey, prev, next *piece) {
+	if next.VClock == nil {
+		return
+	}
+	start := chain.ClockOf(next.VClock)
+	gap := func() error {
+		return &format.GapError{File: next.Path, From: sv.seen.VClock(), To: sv.seen.Max(start).VClock()}
+	}
+	explain := func() Loss {
+		if prev == nil {
+			return newLoss(next.Path, 0, 0, gap())
+		}
+		return newLoss(prev.Path, prev.Size, prev.Size, fmt.Errorf("%w: rows are missing between it and %s", format.ErrBrokenChain, filepath.Base(next.Path)))
+	}
+	// PrevVClock names a missing file, and tells its rows from those that went before it.
+	if before := chain.ClockOf(next.PrevVClock); next.PrevVClock != nil && start.Covers(before) && !sv.seen.Covers(start) &&
+		(prev == nil || prev.Signature < next.PrevVClock.Signature()) &&
+		!slices.ContainsFunc(v.pieces[format.FiletypeXLOG], func(p *piece) bool { return p.Signature == next.PrevVClock.Signature() }) {
+		sv.passed(before, explain)
+		sv.settle()
+		name := v.join(v.xlogDir, chain.FileName(next.PrevVClock.Signature(), format.FiletypeXLOG))
+		sv.add(newLoss(name, 0, 0, fs.ErrNotExist))
+	}
+	sv.passed(start, explain)
+	sv.settle()
+}
+
+// surveyLog reads one xlog, and reports whether it has its EOF marker.
+func (s *source) surveyLog(sv *survey, p *piece) (sealed bool, _ error) {
+	kept, repeats := keptLog{piece: p, start: sv.kept.clock}, 0
+	var from, to int64 // of the repeats
+	l := &log{FileEntry: p.FileEntry, meta: p.meta.Clone()}
+	l.meta.VClock = kept.start.VClock() // as in the result
+	err := s.scanPiece(p, sv.add, func(r *reader.Reader, tx []format.XRow) error {
+		if tx == nil {
+			sealed = r.SawEOFMarker()
+			return nil
+		}
+		jump := func() Loss {
+			at := p.offsetOf(r, tx)
+			return newLoss(p.Path, at, at, errors.New("the LSNs jump, with no sign of damage"))
+		}
+		switch {
+		case sv.keep(tx, jump):
+			sv.study(l, tx)
+		case sv.txs == 0 && tx[0].LSN <= sv.from[tx[0].ReplicaID] && sv.plan != nil:
+			sv.settle() // the snapshot has all that came before
+		default:
+			if repeats++; repeats == 1 {
+				from = p.offsetOf(r, tx)
+			}
+			to = p.offset(r.Offset())
+			sv.noteFlaw(sv.here())
+		}
+		return nil
+	})
+	if repeats > 0 {
+		cause := fmt.Errorf("%w: %d transactions have LSNs that the log had already passed, and are left out", format.ErrBrokenChain, repeats)
+		loss := newLoss(p.Path, from, to, cause)
+		loss.Open = true // they may be other rows than those that were kept
+		sv.repeats = append(sv.repeats, loss)
+		sv.found.warn(p.Path, cause, "nothing if they are copies; if the files are from different histories, move the wrong ones away and salvage again")
+	}
+	if kept.end = sv.kept.clock; kept.end != kept.start {
+		sv.logs = append(sv.logs, kept)
+	}
+	return sealed, err
+}
+
+func (sv *survey) noteFlaw(at logPlace) {
+	if sv.flaw == nil {
+		first := at
+		sv.flaw = &first
+	}
+}
+
+// study notes what the second reading needs to know beforehand of a transaction that has just been kept.
+func (sv *survey) study(l *log, tx []format.XRow) {
+	if unfit(tx) != nil {
+		before := logPlace{sv.kept.clock, sv.txs - 1}
+		for _, row := range slices.Backward(tx) {
+			before.clock[row.ReplicaID] = row.LSN - 1
+		}
+		sv.noteFlaw(before)
+		return
+	}
+	if sv.plan == nil {
+		return
+	}
+	sv.noteWaiting()
+	sv.plan.queue.take(l, tx)
+	sv.plan.noteIndexes(l, tx)
+	for i := range tx {
+		if kind, space := schema.Classify(tx[i]); kind != schema.KindNone {
+			sv.written[space] = sv.txs - 1
+		}
+	}
+	if tx[0].Type == iproto.IPROTO_RAFT_ROLLBACK {
+		if body, _ := format.DecodeSynchroBody(tx[0].BodyRaw); body.ReplicaID <= format.MaxReplicaID { // it has been checked
+			sv.rollbacks = append(sv.rollbacks, LSNRange{ReplicaID: body.ReplicaID, First: body.LSN, Last: sv.seen[body.ReplicaID]})
+		}
+	}
+}
+
+// unfit returns why Tarantool could not read a row of tx, if it could not.
+func unfit(tx []format.XRow) error {
+	for i := range tx {
+		if err := rowinfo.CheckDecoded(format.FiletypeXLOG, &tx[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteWaiting remembers what was pending at the losses since the last transaction.
+func (sv *survey) noteWaiting() {
+	if n := len(sv.waiting); n < len(sv.losses) {
+		for waiters := sv.plan.queue.pending(); n < len(sv.losses); n++ {
+			sv.waiting[n] = waiters
+		}
+	}
+}
+
+// checkEnd looks for signs that the log went on after its last file, which may be nil.
+func (v *salvager) checkEnd(sv *survey, b *base, last *piece) {
+	missing := func(witness string) func() Loss {
+		return func() Loss {
+			cause := fmt.Errorf("%w: %s shows that the log went on after %v", format.ErrBrokenChain, filepath.Base(witness), sv.seen.VClock())
+			if last == nil {
+				return newLoss(v.xlogDir, 0, 0, cause)
+			}
+			return newLoss(last.Path, last.Size, last.Size, cause)
+		}
+	}
+	for _, e := range slices.Concat(v.snaps, v.vylogs) {
+		sv.passed(chain.ClockOf(e.VClock), missing(e.Path))
+	}
+	if b.latest.signature > sv.seen.VClock().Signature() && slices.Max(sv.suspects[:]) == len(sv.losses) {
+		sv.add(missing(b.vylog.Path)())
+	}
+}
+
+// finish ends the survey after its last file, which may be nil.
+func (sv *survey) finish(last *piece, sealed bool) {
+	if n := len(sv.losses); !sealed && (n == 0 || sv.losses[n-1].File != last.Path || sv.losses[n-1].End < last.Size) {
+		sv.found.warn(last.Path, fmt.Errorf("it has no EOF marker, so nothing shows that the log ended at %v", sv.seen.VClock()),
+			"nothing after a crash or on a running instance; if the file was copied, compare its size with the original's")
+	}
+	sv.close()
+	if sv.plan == nil {
+		return
+	}
+	sv.plan.queue.withFates(nil)
+	sv.found = append(sv.found, sv.plan.found...)
+	// The queue knows the rest: only a ROLLBACK of a lost transaction leaves those behind it to be found.
+	sv.rollbacks = slices.DeleteFunc(sv.rollbacks, func(r LSNRange) bool { return !sv.lists(format.Position{ReplicaID: r.ReplicaID, LSN: r.First}) })
+	for i, l := range sv.losses {
+		waiters := slices.DeleteFunc(slices.Clone(sv.waiting[i]), func(w waiter) bool { return sv.rolledBack[w.lastRow] })
+		if n := len(waiters); n > 0 && l.HasRows() {
+			sv.found.warn(l.File, fmt.Errorf("%d transactions, from %d:%d to %v, were waiting for a quorum when rows were lost; they are kept, but a lost row may have rolled them back",
+				n, waiters[0].ReplicaID, waiters[0].FirstLSN, waiters[n-1].lastRow), "look them up with xlog cat, and compare with a replica")
+		}
+	}
+}
+
+// wasRolledBack reports whether the log shows that tx was.
+func (sv *survey) wasRolledBack(tx []format.XRow) bool {
+	return sv.rolledBack[tx[len(tx)-1].Position()] || len(sv.rollbacks) > 0 && slices.ContainsFunc(tx, func(row format.XRow) bool {
+		return rowinfo.IsData(row.Type) && inRanges(sv.rollbacks, row.Position())
+	})
+}
