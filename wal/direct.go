@@ -1,7 +1,6 @@
 package wal
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,24 +20,6 @@ var (
 	ErrFileTruncated = errors.New("the file was truncated or replaced")
 )
 
-// DirectOptions configures [OpenDirect]. The zero value reads all files from the beginning, and stops at the first fault.
-// The functions are called from OpenDirect and Next.
-type DirectOptions struct {
-	// Cursor is the file that [Direct.Ack] saves to. If it exists, reading goes on from there.
-	Cursor string
-	// FromNow passes over the lines that are there already, unless the cursor exists. It reads them once, to count them.
-	FromNow bool
-	// MaxLine is the length of the longest line, its line feed included. The default is 64 MiB.
-	MaxLine int
-	// Skip, if set, is given each fault in place of Next, which goes on: after
-	// a line that is bad or too long, and from the start of a truncated file.
-	Skip func(fault error)
-	// Notice, if set, is told for people where lines may have been missed, as when a file was deleted between two runs.
-	Notice func(message string)
-	// CaughtUp, if set, is called before each wait. It may call Ack. Its error ends the Direct.
-	CaughtUp func() error
-}
-
 // A DirectLine is a line of a plain NDJSON file.
 type DirectLine struct {
 	Path   string // absolute, and the file's latest known name
@@ -51,7 +32,7 @@ type DirectLine struct {
 // A Direct follows plain NDJSON files that another program appends to, and only ever reads them. It
 // picks up new files, and finishes a renamed file before the one that takes its name. It is not safe for concurrent use.
 type Direct struct {
-	opts    DirectOptions
+	opts    directConfig
 	pattern string // absolute
 	loop    tail.Loop
 	err     error // sticky
@@ -65,16 +46,20 @@ type Direct struct {
 
 // OpenDirect follows the regular files that match pattern, as in [filepath.Match], now or later.
 // It leaves out its own cursor, and files named *.gz, *.bz2, *.xz and *.zst. The caller must close it.
-func OpenDirect(ctx context.Context, pattern string, opts DirectOptions) (_ *Direct, err error) {
-	if opts.MaxLine = cmp.Or(opts.MaxLine, ndjson.MaxLine); opts.MaxLine < 0 {
-		return nil, fmt.Errorf("%w: the line limit is %d", fs.ErrInvalid, opts.MaxLine)
+// By default it reads all files from the beginning, and stops at the first fault.
+func OpenDirect(ctx context.Context, pattern string, opts ...DirectOption) (_ *Direct, err error) {
+	d := &Direct{opts: directConfig{maxLine: ndjson.MaxLine}}
+	for _, opt := range opts {
+		opt(&d.opts)
 	}
-	d := &Direct{opts: opts}
+	if d.opts.maxLine <= 0 {
+		return nil, fmt.Errorf("%w: the line limit is %d", fs.ErrInvalid, d.opts.maxLine)
+	}
 	if d.pattern, err = absolutePattern(pattern); err != nil {
 		return nil, err
 	}
-	if opts.Cursor != "" {
-		if d.opts.Cursor, err = filepath.Abs(opts.Cursor); err != nil {
+	if d.opts.cursor != "" {
+		if d.opts.cursor, err = filepath.Abs(d.opts.cursor); err != nil {
 			return nil, err
 		}
 	}
@@ -82,7 +67,7 @@ func OpenDirect(ctx context.Context, pattern string, opts DirectOptions) (_ *Dir
 	if err == nil {
 		err = d.plan()
 	}
-	if err == nil && opts.FromNow && !resumed {
+	if err == nil && d.opts.fromNow && !resumed {
 		err = d.passAll(ctx)
 	}
 	if err != nil {
@@ -102,8 +87,8 @@ func (d *Direct) Next(ctx context.Context) (line DirectLine, err error) {
 		return line, d.err
 	}
 	err = d.loop.Until(ctx, func() (found bool, _ error) {
-		if line, found, d.err = d.look(ctx); !found && d.err == nil && d.opts.CaughtUp != nil && ctx.Err() == nil {
-			d.err = d.opts.CaughtUp()
+		if line, found, d.err = d.look(ctx); !found && d.err == nil && d.opts.caughtUp != nil && ctx.Err() == nil {
+			d.err = d.opts.caughtUp()
 		}
 		return found, d.err
 	})
@@ -129,16 +114,16 @@ func (d *Direct) look(ctx context.Context) (line DirectLine, found bool, err err
 
 // fault returns err, unless the caller has asked to go on past it.
 func (d *Direct) fault(err error) error {
-	if d.opts.Skip == nil {
+	if d.opts.skip == nil {
 		return err
 	}
-	d.opts.Skip(err)
+	d.opts.skip(err)
 	return nil
 }
 
 func (d *Direct) noticef(format string, args ...any) {
-	if d.opts.Notice != nil {
-		d.opts.Notice(fmt.Sprintf(format, args...))
+	if d.opts.notice != nil {
+		d.opts.notice(fmt.Sprintf(format, args...))
 	}
 }
 

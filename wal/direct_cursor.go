@@ -31,7 +31,7 @@ const idLayout = "%d %d %x %x %d %q"
 // Ack durably moves the cursor past all that Next has returned or skipped. That takes two syncs
 // unless nothing has changed, so a busy consumer does it now and then. With no cursor it is an fs.ErrInvalid.
 func (d *Direct) Ack() error {
-	if d.opts.Cursor == "" {
+	if d.opts.cursor == "" {
 		return fmt.Errorf("%s: %w: there is no cursor to acknowledge to", d.pattern, fs.ErrInvalid)
 	}
 	places := make([]filePlace, len(d.files))
@@ -46,7 +46,7 @@ func (d *Direct) Ack() error {
 		id := fmt.Sprintf(idLayout, p.id.device, p.id.inode, p.head, p.tail, p.size, p.home)
 		c.Files = append(c.Files, state.FileOffset{Path: p.path, ID: id, Offset: p.offset, Line: p.lines})
 	}
-	if err := state.SaveCursor(fsys.OS{}, d.opts.Cursor, c); err != nil {
+	if err := state.SaveCursor(fsys.OS{}, d.opts.cursor, c); err != nil {
 		d.saved = nil
 		return err
 	}
@@ -56,23 +56,23 @@ func (d *Direct) Ack() error {
 
 // load reads the cursor, and reports whether there is one.
 func (d *Direct) load() (bool, error) {
-	if d.opts.Cursor == "" {
+	if d.opts.cursor == "" {
 		return false, nil
 	}
-	c, err := state.LoadCursor(d.opts.Cursor)
+	c, err := state.LoadCursor(d.opts.cursor)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
 	case err != nil:
 		return false, err
 	case c.HasPosition() && len(c.Files) == 0:
-		return false, fmt.Errorf("%s: %w: the cursor is for a log, not for direct mode", d.opts.Cursor, fs.ErrInvalid)
+		return false, fmt.Errorf("%s: %w: the cursor is for a log, not for direct mode", d.opts.cursor, fs.ErrInvalid)
 	}
 	for _, saved := range c.Files {
 		p := filePlace{path: saved.Path, progress: progress{offset: saved.Offset, lines: saved.Line}}
 		_, err := fmt.Sscanf(saved.ID, idLayout, &p.id.device, &p.id.inode, &p.head, &p.tail, &p.size, &p.home)
 		if err != nil || p.offset < 0 {
-			return false, fmt.Errorf("%s: %w: the entry for %s is malformed", d.opts.Cursor, state.ErrDamaged, p.path)
+			return false, fmt.Errorf("%s: %w: the entry for %s is malformed", d.opts.cursor, state.ErrDamaged, p.path)
 		}
 		d.files = append(d.files, &plainFile{filePlace: p, active: time.Now()})
 	}

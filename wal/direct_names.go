@@ -93,11 +93,11 @@ func (d *Direct) sightAll(paths []string) (found []sighting, _ error) {
 
 // isCursor reports whether path is the cursor or its draft, by whatever way it leads to their directory.
 func (d *Direct) isCursor(path string) bool {
-	if d.opts.Cursor == "" || strings.TrimSuffix(filepath.Base(path), fsys.DraftSuffix) != filepath.Base(d.opts.Cursor) {
+	if d.opts.cursor == "" || strings.TrimSuffix(filepath.Base(path), fsys.DraftSuffix) != filepath.Base(d.opts.cursor) {
 		return false
 	}
 	a, errA := os.Stat(filepath.Dir(path))
-	b, errB := os.Stat(filepath.Dir(d.opts.Cursor))
+	b, errB := os.Stat(filepath.Dir(d.opts.cursor))
 	return errA == nil && errB == nil && os.SameFile(a, b)
 }
 

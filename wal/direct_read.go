@@ -43,7 +43,7 @@ func (d *Direct) fill(ctx context.Context, f *plainFile) (done bool, _ error) {
 
 	limit := f.size
 	if !f.refused {
-		limit = f.offset + min(f.size-f.offset, int64(d.opts.MaxLine))
+		limit = f.offset + min(f.size-f.offset, int64(d.opts.maxLine))
 	}
 	end, err := f.lineEnd(ctx, limit)
 	switch {
@@ -53,7 +53,7 @@ func (d *Direct) fill(ctx context.Context, f *plainFile) (done bool, _ error) {
 	case end > 0:
 		d.chunk, err = f.read(end)
 	case limit < f.size:
-		err = d.fault(f.errorHere(frame.TooLarge("the line", d.opts.MaxLine)))
+		err = d.fault(f.errorHere(frame.TooLarge("the line", d.opts.maxLine)))
 		f.refused = err == nil
 	case !f.ended:
 		return true, nil
@@ -84,8 +84,8 @@ func (d *Direct) takeLine(f *plainFile) (line DirectLine, found bool, _ error) {
 }
 
 func (d *Direct) checkLine(raw, text []byte) error {
-	if len(raw) > d.opts.MaxLine {
-		return frame.TooLarge("the line", d.opts.MaxLine)
+	if len(raw) > d.opts.maxLine {
+		return frame.TooLarge("the line", d.opts.maxLine)
 	} else if len(text) == 0 {
 		return nil
 	}

@@ -24,18 +24,18 @@ type plainDir struct {
 	t        *testing.T
 	dir      string
 	pattern  string
-	opts     wal.DirectOptions
+	cursor   string
+	opts     []wal.DirectOption
 	notices  []string
 	skipped  []error
 	caughtUp context.CancelFunc
 }
 
 func newPlainDir(t *testing.T, pattern string) *plainDir {
-	p := &plainDir{t: t, dir: t.TempDir(), pattern: pattern}
-	p.opts = wal.DirectOptions{
-		Cursor:   filepath.Join(t.TempDir(), "c"),
-		Notice:   func(message string) { p.notices = append(p.notices, message) },
-		CaughtUp: func() error { p.caughtUp(); return nil },
+	p := &plainDir{t: t, dir: t.TempDir(), pattern: pattern, cursor: filepath.Join(t.TempDir(), "c")}
+	p.opts = []wal.DirectOption{
+		wal.WithOnNotice(func(message string) { p.notices = append(p.notices, message) }),
+		wal.WithOnCaughtUp(func() error { p.caughtUp(); return nil }),
 	}
 	return p
 }
@@ -76,12 +76,12 @@ func (p *plainDir) stop() {
 
 func (p *plainDir) restartSkipping() {
 	p.stop()
-	p.opts.Skip = func(fault error) { p.skipped = append(p.skipped, fault) }
+	p.opts = append(p.opts, wal.WithSkipFaults(func(fault error) { p.skipped = append(p.skipped, fault) }))
 }
 
 func (p *plainDir) next() (_ wal.DirectLine, err error) {
 	if p.Direct == nil {
-		if p.Direct, err = wal.OpenDirect(p.t.Context(), p.path(p.pattern), p.opts); err != nil {
+		if p.Direct, err = wal.OpenDirect(p.t.Context(), p.path(p.pattern), append(p.opts, wal.WithCursorFile(p.cursor))...); err != nil {
 			return wal.DirectLine{}, err
 		}
 		p.t.Cleanup(p.Close)
@@ -131,7 +131,7 @@ func (p *plainDir) wantNotice(text string) {
 
 func (p *plainDir) entries() int {
 	must(p.t, p.Ack())
-	c, err := state.LoadCursor(p.opts.Cursor)
+	c, err := state.LoadCursor(p.cursor)
 	must(p.t, err)
 	return len(c.Files)
 }
@@ -157,7 +157,7 @@ func TestDirectTakesOrdinaryText(t *testing.T) {
 
 func TestDirectFromNowCountsWhatItPasses(t *testing.T) {
 	p := newPlainDir(t, "*")
-	p.opts.FromNow = true
+	p.opts = append(p.opts, wal.WithFromNow())
 	p.add("a", strings.Repeat("old\n", 50000)+"[1")
 	p.want("")
 	p.stop()
@@ -298,7 +298,7 @@ func TestDirectStopsAtABadLineUntilToldToSkip(t *testing.T) {
 		{strings.Repeat("x", 300000), "100", wal.ErrTooLarge},
 	} {
 		p := newPlainDir(t, "a")
-		p.opts.MaxLine = 100
+		p.opts = append(p.opts, wal.WithMaxLineSize(100))
 		p.add("a", "1\n"+tc.line+"\n2\nbad\n")
 		p.wantFault("1", tc.kind, "a: line 2, offset 2", tc.text)
 		p.wantFault("", tc.kind)
@@ -311,9 +311,10 @@ func TestDirectStopsAtABadLineUntilToldToSkip(t *testing.T) {
 
 func TestDirectRefusesALongLineBeforeItEnds(t *testing.T) {
 	p := newPlainDir(t, "a")
-	p.opts.MaxLine = 200000
+	const limit = 200000
+	p.opts = append(p.opts, wal.WithMaxLineSize(limit))
 	p.restartSkipping()
-	longest := `"` + strings.Repeat("x", p.opts.MaxLine-3) + `"`
+	longest := `"` + strings.Repeat("x", limit-3) + `"`
 	p.add("a", longest+"\n"+longest+"xx")
 	p.want(longest)
 	equal(t, len(p.skipped), 1)
@@ -375,7 +376,7 @@ func TestDirectKeepsFewFilesOpen(t *testing.T) {
 
 func TestDirectLeavesOutItsCursorArchivesAndSecondNames(t *testing.T) {
 	p := newPlainDir(t, "*")
-	p.opts.Cursor = p.path("cursor")
+	p.cursor = p.path("cursor")
 	p.add("a", "1\n")
 	p.add("a.1.gz", "\x1f\x8b\n")
 	must(t, os.Link(p.path("a"), p.path("b")))
@@ -404,7 +405,7 @@ func TestOpenDirectRefusesWhatCannotWork(t *testing.T) {
 	p.pattern = "."
 	p.wantFault("", fs.ErrInvalid, "not a regular file")
 	p.pattern = "*"
-	must(t, state.SaveCursor(fsys.OS{}, p.opts.Cursor, state.Cursor{Tx: 1}))
+	must(t, state.SaveCursor(fsys.OS{}, p.cursor, state.Cursor{Tx: 1}))
 	p.wantFault("", fs.ErrInvalid, "not for direct mode")
 }
 

@@ -57,11 +57,16 @@ func (d *directTail) run(ctx context.Context) (err error) {
 	outCtx, release := withGrace(ctx)
 	defer release()
 	d.out = newOutput(outCtx, d.con.stdout)
-	opts := wal.DirectOptions{Cursor: d.start.cursor, FromNow: !d.start.fromHead, MaxLine: int(d.maxLine), Notice: d.note, CaughtUp: d.commit}
-	if d.skipCorrupt {
-		opts.Skip = func(fault error) { d.note(fault.Error() + "; going on") }
+	opts := []wal.DirectOption{
+		wal.WithCursorFile(d.start.cursor), wal.WithMaxLineSize(int(d.maxLine)), wal.WithOnNotice(d.note), wal.WithOnCaughtUp(d.commit),
 	}
-	if d.direct, err = wal.OpenDirect(ctx, d.pattern, opts); errors.Is(err, filepath.ErrBadPattern) {
+	if !d.start.fromHead {
+		opts = append(opts, wal.WithFromNow())
+	}
+	if d.skipCorrupt {
+		opts = append(opts, wal.WithSkipFaults(func(fault error) { d.note(fault.Error() + "; going on") }))
+	}
+	if d.direct, err = wal.OpenDirect(ctx, d.pattern, opts...); errors.Is(err, filepath.ErrBadPattern) {
 		return usagef("--direct %v", err)
 	} else if err == nil {
 		defer d.direct.Close()
