@@ -61,7 +61,7 @@ func (l *Log[T]) Replay() iter.Seq2[Tx[T], error] {
 	return func(yield func(Tx[T], error) bool) {
 		w, err := l.Watch(Start{from: fromCheckpoint})
 		if err == nil {
-			defer w.Close()
+			defer w.Close() //nolint:errcheck // it only read
 		}
 		end := l.Last()
 		if err == nil {

@@ -45,7 +45,7 @@ func (k kit[T]) workload(t *testing.T, disk *faultfs.FS, mode wal.Durability, p 
 	}
 	stop := func() error {
 		if w != nil {
-			w.Close()
+			sample.Must(t, w.Close())
 		}
 		if l == nil {
 			return nil
@@ -217,7 +217,7 @@ func TestAPowerLossUndoesNeitherAReplayNorADeletedCursor(t *testing.T) { both(t,
 func shown[T any](t *testing.T, k kit[T]) {
 	disk := newDisk(t)
 	l := k.open(t, disk, wal.WithDurability(wal.Relaxed), wal.WithSyncInterval(time.Hour))
-	watch(t, l, wal.FromCursor("mail")).Close()
+	sample.Must(t, watch(t, l, wal.FromCursor("mail")).Close())
 	must(t, l.DeleteCursor("mail"))
 	k.fill(t, l, 2)
 	equal(t, k.texts(t, l.Replay()), numbered(1, 2))

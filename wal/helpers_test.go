@@ -176,7 +176,7 @@ func watch[T any](t *testing.T, l *wal.Log[T], start wal.Start) *wal.Watcher[T] 
 	t.Helper()
 	w, err := l.Watch(start)
 	must(t, err)
-	t.Cleanup(w.Close)
+	t.Cleanup(func() { _ = w.Close() })
 	return w
 }
 

@@ -44,13 +44,13 @@ func needs[T any](t *testing.T, k kit[T]) {
 	prune("the checkpoint is at 5", 3)
 
 	must(t, l.SaveCheckpoint(16))
-	watch(t, l, wal.FromCursor("mail")).Close()
+	sample.Must(t, watch(t, l, wal.FromCursor("mail")).Close())
 	prune(`"mail" has acknowledged nothing`)
 	w := watch(t, l, wal.FromCursor("mail"))
 	k.wantNext(t, w, 4, 12)
 	must(t, w.Ack(6))
 	prune(`"mail" is at 6`, 6)
-	w.Close()
+	sample.Must(t, w.Close())
 	must(t, l.DeleteCursor("mail"))
 
 	w = watch(t, l, wal.After(8))
@@ -58,7 +58,7 @@ func needs[T any](t *testing.T, k kit[T]) {
 	k.wantNext(t, w, 9, 9)
 	prune("open watcher", 9)
 	k.wantNext(t, w, 10, 11)
-	w.Close()
+	sample.Must(t, w.Close())
 	prune("newest", 12, 15)
 	equal(t, k.stored(t, disk.Crash(faultfs.KeepNothing)), numbered(16, 16))
 }

@@ -39,7 +39,7 @@ func (c Cut) String() string {
 // A Rewind is a saved position that lay past the end of the log.
 type Rewind struct {
 	Cursor string // its name, or "" for the checkpoint
-	From   int64
+	Was    int64  // the position that it had
 }
 
 // Recovery returns what Open found and did.

@@ -212,7 +212,7 @@ func floors[T any](t *testing.T, k kit[T]) {
 			wantError(t, err, wal.ErrTxGap, "ends at 3, and the checkpoint is at 4")
 			wantError(t, err, wal.ErrNeedsRepair)
 			l = k.open(t, faultfs.Wrap(t, dir), wal.WithRepair())
-			equal(t, l.Recovery().Rewound, []wal.Rewind{{From: 4}, {Cursor: "mail", From: 4}})
+			equal(t, l.Recovery().Rewound, []wal.Rewind{{Was: 4}, {Cursor: "mail", Was: 4}})
 			k.goesOn(t, l, dir)
 			l = k.open(t, faultfs.Wrap(t, dir))
 			equal(t, k.texts(t, l.Replay()), numbered(4, 5))

@@ -198,7 +198,7 @@ func (w *Watcher[T]) closedError() error {
 }
 
 // Close ends the watcher, and a Next that waits, with fs.ErrClosed. Its named cursor stays. It may be called again.
-func (w *Watcher[T]) Close() {
+func (w *Watcher[T]) Close() error {
 	w.reading.Lock()
 	w.err = w.closedError()
 	w.scanner.close()
@@ -209,6 +209,7 @@ func (w *Watcher[T]) Close() {
 	w.closed.Store(true)
 	delete(w.log.watchers, w)
 	w.log.changed.Notify()
+	return nil
 }
 
 // DeleteCursor durably removes a named cursor, which then holds no files back.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/xlog/xlog/follow"
 	"github.com/xlog/xlog/internal/fsys/faultfs"
+	"github.com/xlog/xlog/internal/sample"
 	"github.com/xlog/xlog/wal"
 )
 
@@ -47,7 +48,7 @@ func waitsForSync[T any](t *testing.T, k kit[T]) {
 		wantError(t, err, context.DeadlineExceeded)
 		close(release)
 		k.wantNext(t, w, 2, 2)
-		time.AfterFunc(time.Second, w.Close)
+		time.AfterFunc(time.Second, func() { _ = w.Close() })
 		_, err = w.Next(t.Context())
 		wantError(t, err, fs.ErrClosed)
 	})
@@ -72,7 +73,7 @@ func cursors[T any](t *testing.T, k kit[T]) {
 	dir := disk.Crash(faultfs.KeepNothing)
 	equal(t, k.texts(t, wal.Read(dir, k.enc, wal.FromCursor("mail"))), numbered(5, 7))
 	k.wantNext(t, watch(t, k.open(t, faultfs.Wrap(t, dir)), wal.FromCursor("mail")), 5, 7)
-	w.Close()
+	sample.Must(t, w.Close())
 	wantError(t, w.Ack(5), fs.ErrClosed)
 }
 

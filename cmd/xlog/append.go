@@ -89,7 +89,7 @@ func openLineLog(con *console, dir string, opts ...wal.Option) (*wal.Log[ndjson.
 		if rewind.Cursor != "" {
 			what = fmt.Sprintf("cursor %q", rewind.Cursor)
 		}
-		con.notef("recovery moved %s back from %d to %d", what, rewind.From, r.Last)
+		con.notef("recovery moved %s back from %d to %d", what, rewind.Was, r.Last)
 	}
 	if r.Cut != nil || len(r.Rewound) > 0 {
 		con.notef("%s: the next _tx is %d", dir, r.Last+1)
