@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 
 	"github.com/xlog/xlog/internal/frame"
 	"github.com/xlog/xlog/internal/jsonline"
@@ -23,8 +24,21 @@ func (d *Direct) visit(ctx context.Context, f *plainFile) error {
 		return nil
 	case done && err == nil:
 		f.dirty, d.todo = false, d.todo[1:]
+	case f.offset == 0 && len(d.chunk.data) > 0:
+		d.noticeRepeat(f, d.chunk.data)
 	}
 	return err
+}
+
+// noticeRepeat tells if f, which begins with start, looks like a copy of a file that has been read under a related name.
+func (d *Direct) noticeRepeat(f *plainFile, start []byte) {
+	for _, other := range d.files {
+		n := int(min(other.offset, fingerprintSize))
+		if n > 0 && n <= len(start) && (other.home == f.home || looksRotated(other.home, f.home)) && crc32.ChecksumIEEE(start[:n]) == other.head {
+			d.noticef("%s begins as %s did, and is read as a new file: if it is a copy, lines may come again", f.path, other.home)
+			return
+		}
+	}
 }
 
 // fill puts the next lines of f in d.chunk, or reports that it has none for now.

@@ -447,3 +447,37 @@ func TestDirectGivesEachLineOnceThroughRotationsAndRestarts(t *testing.T) {
 		equal(t, read, written)
 	}
 }
+
+func TestDirectGoesOnInACopyThatReplacesAFile(t *testing.T) {
+	liveAndStopped(t, "a", func(t *testing.T, p *plainDir, meanwhile func(func())) {
+		p.add("a", "1\n[2")
+		p.want("1")
+		meanwhile(func() { p.add("copy", "1\n[2]\n3\n"); p.rename("copy", "a") })
+		p.want("[2] 3")
+		p.wantNotice("has the same bytes")
+		equal(t, p.entries(), 1)
+	})
+}
+
+func TestDirectFinishesAReplacedFileThatHasMoreThanItsCopy(t *testing.T) {
+	p := newPlainDir(t, "a")
+	first := strings.Repeat(" ", 3000) + "1\n" // longer than a fingerprint
+	p.add("a", first)
+	p.want("1")
+	p.add("a", "2\n")
+	p.add("copy", first+"3\n")
+	p.rename("copy", "a")
+	p.want("2 1 3")
+	p.wantNotice("may come again")
+}
+
+func TestDirectTellsOfACopyThatPassesForANewFile(t *testing.T) {
+	liveAndStopped(t, "app.log*", func(t *testing.T, p *plainDir, meanwhile func(func())) {
+		p.add("app.log", "1\n2\n")
+		p.want("1 2")
+		meanwhile(func() { p.add("app.log.1", "1\n2\n") })
+		p.want("1 2")
+		equal(t, len(p.notices), 1)
+		p.wantNotice("app.log.1 begins as")
+	})
+}

@@ -91,7 +91,16 @@ func (d *Direct) relocate(f *plainFile, names []sighting, dirs listings) (found 
 		if f.handle == nil {
 			return false, nil
 		}
-		if err = d.measure(f); err == nil && !f.nameless && f.path == f.home {
+		if err := d.measure(f); err != nil {
+			return false, err
+		}
+		if copied, err := d.isCopiedOver(f); err != nil {
+			return false, err
+		} else if copied {
+			f.release() // so that it is lost, and replaceLost goes on in the copy
+			return false, nil
+		}
+		if !f.nameless && f.path == f.home {
 			err = d.noticeUnseen(f, f.modified, dirs)
 		}
 		f.matched, f.nameless = false, true
@@ -114,6 +123,23 @@ func (d *Direct) relocate(f *plainFile, names []sighting, dirs listings) (found 
 	return true, err
 }
 
+// isCopiedOver reports whether the name of f, which is open, has gone to a new file with all its bytes, as rsync leaves it.
+func (d *Direct) isCopiedOver(f *plainFile) (bool, error) {
+	found, err := d.sightAll([]string{f.path})
+	if err != nil || len(found) == 0 || f.offset == 0 || f.size < f.offset || d.knows(found[0].id) {
+		return false, err
+	}
+	whole := *f
+	if err := whole.jump(f.size, 0); err != nil {
+		return false, err
+	}
+	return whole.isHeldBy(found[0])
+}
+
+func (d *Direct) knows(id fileID) bool {
+	return slices.ContainsFunc(d.files, func(f *plainFile) bool { return f.id == id })
+}
+
 func (d *Direct) chooses(path string) bool {
 	ok, _ := filepath.Match(d.pattern, path) // the pattern has been checked
 	return ok && !isCompressed(path)
@@ -133,8 +159,7 @@ func (d *Direct) namesBeside(f *plainFile, dirs listings) ([]sighting, error) {
 func (d *Direct) noticeUnseen(f *plainFile, lastWrite time.Time, dirs listings) error {
 	all, err := d.beside(f, dirs)
 	for _, other := range all {
-		if other.size > 0 && other.modified.After(lastWrite) && looksRotated(f.home, other.path) && !d.chooses(other.path) &&
-			!slices.ContainsFunc(d.files, func(known *plainFile) bool { return known.id == other.id }) {
+		if other.size > 0 && other.modified.After(lastWrite) && looksRotated(f.home, other.path) && !d.chooses(other.path) && !d.knows(other.id) {
 			d.noticef("%s looks like a later rotation of %s, and is not read: it is compressed, or the pattern does not match it", other.path, f.home)
 		}
 	}
