@@ -101,6 +101,7 @@ func (l *lineCat) linked(path string, txs iter.Seq2[lineTx, error]) iter.Seq2[li
 	return func(yield func(lineTx, error) bool) {
 		dir := filepath.Dir(path)
 		last := l.last[dir]
+		delete(l.last, dir) // --to may end the reading before the file's last line
 		for tx, err := range txs {
 			if err == nil && last != 0 && tx.Number != last+1 {
 				err = fmt.Errorf("%s: line 1, offset 0: %w: the file starts at %d, and the one named before it ends at %d", path, wal.ErrTxGap, tx.Number, last)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -82,17 +83,21 @@ func (d *directTail) run(ctx context.Context) (err error) {
 	return err
 }
 
-// checkOutput refuses to follow standard output, which would grow without end.
+// checkOutput refuses to follow what the command itself writes, which would grow without end.
 func (d *directTail) checkOutput() error {
-	stdout, ok := d.con.stdout.(*os.File)
+	return cmp.Or(d.checkStream("standard output", d.con.stdout), d.checkStream("standard error", d.con.stderr))
+}
+
+func (d *directTail) checkStream(name string, w io.Writer) error {
+	file, ok := w.(*os.File)
 	if !ok {
 		return nil
 	}
-	own, _ := stdout.Stat()
+	own, _ := file.Stat()
 	paths, _ := filepath.Glob(d.pattern) // following reports a bad pattern
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && os.SameFile(own, info) {
-			return usagef("standard output is %s, which matches the pattern", printable(path))
+			return usagef("%s is %s, which matches the pattern", name, printable(path))
 		}
 	}
 	return nil

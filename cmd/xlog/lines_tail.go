@@ -128,6 +128,8 @@ func (l *lineTail) begin(source lineSource) error {
 	switch {
 	case err != nil:
 		return err
+	case resumed && l.position == fromOldest && source.first > 1:
+		l.con.notef("%s has no position yet, and %s starts at _tx %d: earlier lines are not printed", l.start.cursor, source.path, source.first)
 	case resumed:
 	case l.start.after.given():
 		l.position = l.start.after.lsn
@@ -201,6 +203,9 @@ func (l *lineTail) print(ctx context.Context, txs iter.Seq2[lineTx, error]) erro
 		case tx, ok := <-arrived:
 			if !ok {
 				return end
+			}
+			if l.filter.isPast(uint64(tx.Number)) { // the log starts there, and the cursor must stay before it
+				return errEnough
 			}
 			if err, l.position = l.filter.print(l.out, &tx), tx.Number; err == nil && len(arrived) == 0 {
 				err = l.out.flush()

@@ -101,3 +101,14 @@ func TestTailDirectSkipsAndResumes(t *testing.T) {
 		t.Errorf("ended with %v and %q", err, &p.stderr)
 	}
 }
+
+func TestTailDirectRefusesToFollowItsOwnMessages(t *testing.T) {
+	dir := t.TempDir()
+	messages, err := os.Create(filepath.Join(dir, "errors.log"))
+	must(t, err)
+	d := directTail{pattern: filepath.Join(dir, "*.log"), con: &console{stdout: io.Discard, stderr: messages}}
+	if err := d.checkOutput(); err == nil || !strings.Contains(err.Error(), "standard error is") {
+		t.Errorf("got %v", err)
+	}
+	must(t, messages.Close())
+}
