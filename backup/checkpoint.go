@@ -24,6 +24,7 @@ type checkpoint struct {
 	records       int
 	latestRecords int        // how many it had when it was read
 	state, latest vinylState // as of the checkpoint, and at the end of the vylog
+	laterRuns     []run      // those that records needs besides, if it has been moved past the checkpoint
 	found         findings   // of the snapshot and of vinyl
 }
 
@@ -55,13 +56,29 @@ func (s *source) checkpointOf(snap *snapshot) (c *checkpoint, known bool) {
 		return c, false
 	}
 	have := c.state.indexes()
+	if c.records == 0 {
+		if name := s.runThatItMisses(c); name != "" {
+			c.found.fail(c.vylog.Path, fmt.Errorf("%w: it is too old to stand in for the checkpoint's own vylog, since it does not know of %s, which is from before %s",
+				format.ErrBrokenChain, name, filepath.Base(e.Path)), adviceDamagedVylog)
+		}
+	}
 	for _, id := range c.vinylIndexes() {
-		if _, ok := slices.BinarySearchFunc(have, id, indexID.compare); !ok {
+		if _, ok := slices.BinarySearchFunc(have, id, indexID.compare); !ok && c.state.changed[id] <= c.Signature {
 			c.found.fail(c.vylog.Path, fmt.Errorf("%w: it lacks index %d of space %d, which %s has",
 				format.ErrMalformed, id.index, id.space, filepath.Base(e.Path)), adviceDamagedVylog)
 		}
 	}
 	return c, true
+}
+
+// checkServes returns why c cannot serve for a point, if so. Vinyl's state is taken once the snapshot has been
+// written, so it has whatever was done to an index meanwhile, and a space that was truncated then is empty in it.
+func (c *checkpoint) checkServes(point chain.Clock) (found findings) {
+	if at := c.state.lastChange(); at > point.VClock().Signature() {
+		found.fail(c.vylog.Path, fmt.Errorf("%w: a vinyl space was truncated, dropped or defined at signature %d, while %s was being written, so that checkpoint does not serve for %v",
+			format.ErrBrokenChain, at, filepath.Base(c.Path), point.VClock()), "fetch an older checkpoint with the xlogs after it, or restore to a later point")
+	}
+	return found
 }
 
 func (s *source) checkRuns(runs []run, checked checkedRuns) (found findings) {
@@ -91,6 +108,28 @@ func (s *source) chooseVylog(c *checkpoint) error {
 		return fmt.Errorf("%w, and %s has vinyl spaces", fs.ErrNotExist, filepath.Base(c.Path))
 	}
 	return nil
+}
+
+// runThatItMisses returns the .index of a run whose tuples were written after all that c's vylog
+// knows of, and yet before c. Such a run shows that there was another checkpoint, and vylog, in between.
+func (s *source) runThatItMisses(c *checkpoint) string {
+	for _, id := range c.state.indexes() {
+		if id.index > 0 { // a build gives its runs the LSNs of older tuples
+			continue
+		}
+		entries, _ := s.readDir(s.join(append([]string{s.vinylDir}, id.levels()...)...)) // an empty index needs no directory
+		for _, e := range entries {
+			number, _, _ := chain.ParseName(e.Name(), format.FiletypeINDEX)
+			if _, known := c.state.runs[number]; known || e.Name() != chain.FileName(number, format.FiletypeINDEX) {
+				continue
+			}
+			name := s.runPath(run{id, number}, format.FiletypeINDEX)
+			if last := s.lastLSN(name); last > c.state.signature && last <= c.Signature {
+				return name
+			}
+		}
+	}
+	return ""
 }
 
 func (s *source) readVylog(c *checkpoint) error {

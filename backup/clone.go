@@ -82,11 +82,10 @@ type cloner struct {
 	*source
 	change identityChange
 
-	checked    *verifier
-	newest     *checkpoint
-	newIndexes []indexID // the vinyl indexes that the logs define after it
-	own        Identity  // the source's, as far as it has been read
-	found      findings
+	checked *verifier
+	newest  *plan
+	own     Identity // the source's, as far as it has been read
+	found   findings
 }
 
 func (c *cloner) run(dst string) ([]transfer, error) {
@@ -106,12 +105,7 @@ func (c *cloner) run(dst string) ([]transfer, error) {
 }
 
 func (c *cloner) verifySource() error {
-	var replayed plan
-	c.checked = &verifier{source: c.source}
-	c.checked.visit = func(l *log, tx []format.XRow) {
-		replayed.checkpoint, replayed.queue = c.checked.checkpoints[len(c.checked.checkpoints)-1], c.checked.queue
-		replayed.noteIndexes(l, tx)
-	}
+	c.checked = &verifier{source: c.source, watchIndexes: true}
 	report, err := c.checked.run()
 	if err != nil {
 		return err
@@ -119,7 +113,7 @@ func (c *cloner) verifySource() error {
 	if c.found = report.Findings; !report.Restorable {
 		return fmt.Errorf("%w: %w; salvage the source or restore it to an earlier point first, and clone the result", ErrNotRestorable, c.found.failure())
 	}
-	c.newest, c.newIndexes = c.checked.checkpoints[len(c.checked.checkpoints)-1], replayed.newIndexes
+	c.newest = c.checked.newest
 	c.change.old = report.Instance
 	c.own = Identity{Instance: report.Instance, VClock: report.Ranges[len(report.Ranges)-1].To.VClock}
 	return nil

@@ -28,7 +28,7 @@ func (c *cloner) cloneTransfers() (all []transfer, indexes []indexID, err error)
 			all = append(all, t)
 		}
 	}
-	indexes, runs := slices.Concat(c.newest.latest.indexes(), c.newIndexes), c.newest.latest.liveRuns()
+	indexes, runs := slices.Concat(c.newest.latest.indexes(), c.newest.newIndexes), c.newest.latest.liveRuns()
 	for _, cp := range c.checked.checkpoints {
 		if !c.isSound(cp.Path, cp.found.failure()) {
 			continue
@@ -44,8 +44,7 @@ func (c *cloner) cloneTransfers() (all []transfer, indexes []indexID, err error)
 			return nil, nil, err
 		}
 	}
-	slices.SortFunc(runs, func(a, b run) int { return cmp.Compare(a.id, b.id) })
-	return append(all, c.runTransfers(slices.Compact(runs))...), indexes, nil
+	return append(all, c.runTransfers(runs)...), indexes, nil
 }
 
 // isSound reports whether damage is nil, and else notes that the file is left out.
@@ -123,7 +122,7 @@ func (c *cloner) snapshotTransfer(cp *checkpoint) (transfer, error) {
 		if c.change.err != nil {
 			return r.RowError(tx[0], c.change.err)
 		}
-		if bodies[space] = append(bodies[space], slices.Clone(row.BodyRaw)); cp == c.newest {
+		if bodies[space] = append(bodies[space], slices.Clone(row.BodyRaw)); cp == c.newest.checkpoint {
 			c.own.follow(&tx[0])
 		}
 		return nil

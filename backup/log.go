@@ -15,7 +15,10 @@ import (
 // No more jumps than this are listed for one file.
 const maxJumps = 10
 
-const adviceDamagedLog = "fetch the file again, restore to a point before the damage, or salvage the rest"
+const (
+	adviceDamagedLog = "fetch the file again, restore to a point before the damage, or salvage the rest"
+	adviceJump       = "nothing if the file was filtered or salvaged, or is from a replica or before Tarantool 2.1.2; else compare with another copy"
+)
 
 // A log is what reading one xlog showed.
 type log struct {
@@ -72,8 +75,7 @@ func (l *log) advance(r *reader.Reader, tx []format.XRow) error {
 			continue
 		}
 		if l.jumps++; l.jumps <= maxJumps {
-			l.found.warn(l.Path, r.RowError(*row, fmt.Errorf("the LSNs jump: rows %d:%d to %[1]d:%[3]d are not in the file", row.ReplicaID, last+1, row.LSN-1)),
-				"nothing if the file was filtered or salvaged, or is from a replica or before Tarantool 2.1.2; else compare with another copy")
+			l.found.warn(l.Path, r.RowError(*row, fmt.Errorf("the LSNs jump: rows %d:%d to %[1]d:%[3]d are not in the file", row.ReplicaID, last+1, row.LSN-1)), adviceJump)
 		}
 	}
 	l.end.timestamp = tx[len(tx)-1].Timestamp

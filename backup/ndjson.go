@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"slices"
 	"strconv"
@@ -45,12 +44,7 @@ func (s *source) lineFiles() (files []lineFile, err error) {
 	if unreadable || len(s.snaps)+len(s.xlogs)+len(s.vylogs) > 0 {
 		return nil, nil
 	}
-	var entries []fs.DirEntry
-	if s.source == nil {
-		entries, err = os.ReadDir(s.xlogDir)
-	} else {
-		entries, err = fs.ReadDir(s.source, s.xlogDir)
-	}
+	entries, err := s.readDir(s.xlogDir)
 	for _, e := range entries {
 		number, _, _ := strings.Cut(e.Name(), ".")
 		if id, _ := strconv.ParseInt(number, 10, 64); id > 0 && e.Name() == fmt.Sprintf("%06d.ndjson", id) {

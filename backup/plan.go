@@ -7,12 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tarantool/go-iproto"
-
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/chain"
-	"github.com/xlog/xlog/internal/mp"
-	"github.com/xlog/xlog/internal/rowinfo"
 )
 
 // A plan is a way from a checkpoint to a point.
@@ -23,6 +19,7 @@ type plan struct {
 	queue      *queue
 	pending    []Transaction
 	newIndexes []indexID // the vinyl indexes that the logs define
+	builds     []build   // the secondary ones among those
 	found      findings
 }
 
@@ -64,6 +61,9 @@ func (s *source) planFrom(c *checkpoint, point *mark) *plan {
 	} else if p.point.timestamp = cmp.Or(p.point.timestamp, point.timestamp); p.point.clock != point.clock && found.failure() == nil {
 		p.found.fail(c.Path, fmt.Errorf("%w: the xlogs lead from it to %v, not to %v", format.ErrBrokenChain,
 			p.point.clock.VClock(), point.clock.VClock()), "find the xlogs that are missing")
+	}
+	if p.found.failure() == nil {
+		p.found = append(p.found, c.checkServes(p.point.clock)...)
 	}
 	if waiters := p.queue.pending(); len(waiters) > 0 && p.found.failure() == nil {
 		s.learnFates(p, first+len(p.logs)-1)
@@ -132,31 +132,6 @@ func (s *source) learnFates(p *plan, i int) {
 			p.found.warn(e.Path, fmt.Errorf("the log cannot be read far enough to see whether the pending transactions were rolled back: %w", err),
 				"to do without them, restore to before the first")
 			return
-		}
-	}
-}
-
-// noteIndexes looks for the vinyl indexes that a transaction defines.
-func (p *plan) noteIndexes(l *log, tx []format.XRow) {
-	for i := range tx {
-		row := &tx[i]
-		if space, _ := rowinfo.SpaceID(row); space != spaceIndex || row.Type == iproto.IPROTO_DELETE {
-			continue
-		}
-		body, _ := format.DecodeDMLBody(row.Type, row.BodyRaw) // it has been checked
-		key := mp.NewScanner(body.Tuple)
-		if body.Tuple == nil {
-			key = mp.NewScanner(body.Key)
-		}
-		key.Array()
-		id := indexID{key.Uint32(), key.Uint32()}
-		if space := p.queue.Schema().Space(id.space); key.Err() != nil || space != nil && space.Engine != "vinyl" {
-			continue
-		}
-		p.newIndexes = append(p.newIndexes, id)
-		if id.index > 0 && slices.ContainsFunc(p.state.liveRuns(), func(r run) bool { return r.space == id.space }) {
-			p.found.warn(l.Path, fmt.Errorf("row %v defines index %d of vinyl space %d, and Tarantool does not add the checkpoint's tuples to an index when it replays that",
-				row.Position(), id.index, id.space), "once the instance is running, drop that index and create it again")
 		}
 	}
 }

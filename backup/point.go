@@ -16,11 +16,11 @@ import (
 
 // findPoint turns the cut into the exact position of the log there. That decides the snapshot,
 // which its own header cannot: a position may name only some replicas, and its timestamp is not its time.
-func (s *source) findPoint() (point mark, err error) {
+func (s *source) findPoint(found *findings) (point mark, err error) {
 	if err := s.cut.Check(); err != nil {
 		return point, fmt.Errorf("%w: %w", fs.ErrInvalid, err)
 	}
-	point, err = s.searchLogs()
+	point, err = s.searchLogs(found)
 	if err == nil || s.ctx.Err() != nil {
 		return point, err
 	}
@@ -35,7 +35,7 @@ func (s *source) findPoint() (point mark, err error) {
 }
 
 // searchLogs reads on from the last xlog that starts before the cut.
-func (s *source) searchLogs() (mark, error) {
+func (s *source) searchLogs(found *findings) (mark, error) {
 	first, err := s.logBeforeCut()
 	if err != nil {
 		return mark{}, err
@@ -53,6 +53,9 @@ func (s *source) searchLogs() (mark, error) {
 			if side == chain.Ahead {
 				if side = s.cut.Tx(&l.end.clock, tx); side != chain.Past {
 					return nil
+				}
+				if id, next := tx[0].ReplicaID, l.end.clock[tx[0].ReplicaID]+1; tx[0].LSN > next {
+					found.warn(l.Path, fmt.Errorf("the LSNs jump at the point: rows %d:%d to %[1]d:%[3]d are not in the file, and the result ends before them", id, next, tx[0].LSN-1), adviceJump)
 				}
 			}
 			return errEnough

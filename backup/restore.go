@@ -26,6 +26,7 @@ type RestoreReport struct {
 //
 // It takes the newest sound checkpoint at or before the point, the vinyl state as of that checkpoint,
 // and the xlogs from there, cutting the last. It checks all of that first, as [Verify] does, and damage elsewhere does not matter.
+// If those xlogs build a secondary vinyl index, it takes the runs of that build too, or else warns.
 //
 // It fails with [ErrNotReached] or [ErrNotRestorable], and then the report has only findings.
 func Restore(ctx context.Context, src, dst string, opts ...Option) (*RestoreReport, error) {
@@ -63,8 +64,9 @@ func (s *source) plan() (*plan, findings, error) {
 		return nil, s.odd, fmt.Errorf("%w: %s: no snapshot: %w", ErrNotRestorable, s.snapDir, fs.ErrNotExist)
 	}
 	var point *mark
+	var atPoint findings
 	if s.cut != nil {
-		at, err := s.findPoint()
+		at, err := s.findPoint(&atPoint)
 		if err != nil {
 			return nil, s.odd, err
 		}
@@ -79,8 +81,9 @@ func (s *source) plan() (*plan, findings, error) {
 		s.expect(e)
 		p := s.planFrom(s.readCheckpoint(e, checked), point)
 		if p.found.failure() == nil {
+			p.found = append(p.found, s.bringBuilds(p, p.point.clock, checked)...)
 			passedOver := slices.Concat(failed, s.odd).excused("nothing: the result does without it")
-			return p, slices.Concat(p.found, passedOver), nil
+			return p, slices.Concat(p.found, atPoint, passedOver), nil
 		}
 		failed = append(failed, p.found...)
 	}

@@ -287,3 +287,12 @@ func TestRestoredDirectoryAppearsWholeOrNotAtAll(t *testing.T) {
 		}
 	})
 }
+
+func TestPointAmongRowsThatTheFileLacksIsWarnedOf(t *testing.T) {
+	d := copyOf(t, rotation)
+	d.dropBlock(xlog(25), 3)
+	_, report := restore(t, d.path, backup.Through(format.VClock{1: 31}))
+	if wantFinding(t, report.Findings, backup.SeverityWarning, xlog(25), "1:31 to 1:31"); report.Reached.VClock[1] != 30 {
+		t.Errorf("it reached %v", report.Reached)
+	}
+}

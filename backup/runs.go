@@ -82,6 +82,18 @@ func (s *source) readIndex(name string) (pages []page, _ error) {
 	return pages, err
 }
 
+// lastLSN returns the LSN of the newest statement that an .index speaks of, or 0 if it cannot be read.
+func (s *source) lastLSN(name string) int64 {
+	var info format.VyRunInfoBody
+	_ = s.scan(name, func(_ *reader.Reader, tx []format.XRow) error {
+		if tx != nil && format.DecodeVyRunInfoBodyInto(&info, tx[0].BodyRaw) != nil {
+			info.MaxLSN = 0
+		}
+		return errEnough
+	}, reader.WithWorkers(1))
+	return info.MaxLSN
+}
+
 func (s *source) readRun(name string) (pages []page, _ error) {
 	var statements uint32
 	err := s.scan(name, func(r *reader.Reader, tx []format.XRow) error {

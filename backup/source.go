@@ -110,6 +110,13 @@ func (s *source) stat(name string) (fs.FileInfo, error) {
 	return fs.Stat(s.source, name)
 }
 
+func (s *source) readDir(name string) ([]fs.DirEntry, error) {
+	if s.source == nil {
+		return os.ReadDir(name)
+	}
+	return fs.ReadDir(s.source, name)
+}
+
 // open opens a file of the source for the Scan family.
 func (s *source) open(name string, opts ...reader.Option) (*reader.Reader, error) {
 	opts = append(opts, reader.AcceptV012(), reader.WithAliasBodies(), reader.WithMaxTxSize(s.maxTxSize))

@@ -124,23 +124,6 @@ func TestRolledBackTransactionDoesNotComeBack(t *testing.T) {
 	}
 }
 
-func TestVinylIndexBuiltAfterTheCheckpointIsWarnedOf(t *testing.T) {
-	source := tntest.Start(t, t.TempDir())
-	source.Eval(`box.schema.space.create('v', {engine = 'vinyl'}):create_index('pk')
-		box.space.v:insert{1, 10} box.snapshot()
-		box.space.v:create_index('by_value', {parts = {2, 'unsigned'}})`)
-	source.Stop()
-	dst, report := restore(t, source.Dir())
-	wantFinding(t, report.Findings, backup.SeverityWarning, ".xlog", "index 1 of vinyl space 512")
-	in := tntest.Start(t, dst)
-	const count = "return box.space.v.index.by_value:count()"
-	before := tntest.Get[int](in, count)
-	in.Eval("box.space.v.index.by_value:drop() box.space.v:create_index('by_value', {parts = {2, 'unsigned'}})")
-	if after := tntest.Get[int](in, count); before != 0 || after != 1 {
-		t.Errorf("the index has %d tuples, and %d once the advice is followed", before, after)
-	}
-}
-
 func TestTarantoolsOwnBackupRestores(t *testing.T) {
 	source := tntest.Start(t, t.TempDir())
 	source.Eval(`box.schema.space.create('v', {engine = 'vinyl'}):create_index('pk')

@@ -1,7 +1,9 @@
 package backup
 
 import (
+	"cmp"
 	"path/filepath"
+	"slices"
 
 	"github.com/tarantool/go-iproto"
 
@@ -42,7 +44,7 @@ func (s *source) transfers(p *plan) []transfer {
 	return all
 }
 
-// vinylTransfers returns the files of the vinyl state as of a checkpoint, and no later ones.
+// vinylTransfers returns the files of the vinyl state as of a checkpoint, and no later ones unless bringBuilds asked for them.
 func (s *source) vinylTransfers(c *checkpoint) []transfer {
 	if c.vylog == nil {
 		return nil
@@ -51,7 +53,7 @@ func (s *source) vinylTransfers(c *checkpoint) []transfer {
 	if c.records > 0 {
 		vylog.rows.Keep = firstRows(c.records)
 	}
-	return append([]transfer{vylog}, s.runTransfers(c.state.liveRuns())...)
+	return append([]transfer{vylog}, s.runTransfers(slices.Concat(c.state.liveRuns(), c.laterRuns))...)
 }
 
 // firstRows keeps the first n rows of one copy.
@@ -62,8 +64,10 @@ func firstRows(n int) filter.Filter {
 	}
 }
 
+// runTransfers returns the files of runs, which it sorts, with no repeats.
 func (s *source) runTransfers(runs []run) (all []transfer) {
-	for _, r := range runs {
+	slices.SortFunc(runs, func(a, b run) int { return cmp.Compare(a.id, b.id) })
+	for _, r := range slices.Compact(runs) {
 		for _, t := range []format.Filetype{format.FiletypeRUN, format.FiletypeINDEX} {
 			all = append(all, transfer{from: s.runPath(r, t), levels: r.levels(t)})
 		}

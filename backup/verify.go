@@ -60,6 +60,9 @@ func (v *verifier) run() (*VerifyReport, error) {
 	v.expect(slices.Concat(v.snaps, v.xlogs)...)
 	v.found = slices.Clone(v.odd)
 	v.readCheckpoints()
+	if err := v.addNewLogs(); err != nil {
+		return nil, err
+	}
 	v.readLogs()
 	report := &VerifyReport{Ranges: []Range{}, Pending: []Transaction{}}
 	if len(v.checkpoints) == 0 {
@@ -76,10 +79,12 @@ func (v *verifier) run() (*VerifyReport, error) {
 
 type verifier struct {
 	*source
-	visit       func(*log, []format.XRow) // if set, it sees each transaction after the newest snapshot
+	// watchIndexes makes it note the vinyl indexes that the logs define, which costs a look at each row.
+	watchIndexes bool
+
 	checkpoints []*checkpoint
 	logs        []log
-	queue       *queue // from the newest snapshot
+	newest      *plan // from the newest snapshot, if there is one
 	// times has, for each checkpoint that a log leads up to, when its last row was written.
 	// A snapshot's own timestamp is that of the first one that the process wrote.
 	times map[chain.Clock]float64
@@ -95,7 +100,8 @@ func (v *verifier) readCheckpoints() {
 		return
 	}
 	newest := v.checkpoints[len(v.checkpoints)-1]
-	v.queue = newQueue(newest.snapshot)
+	v.newest = &plan{checkpoint: newest, queue: newQueue(newest.snapshot)}
+	v.watchIndexes = v.watchIndexes || newest.vylog != nil
 	v.found = append(v.found, newest.found...)
 	// Tarantool starts from the end of the vylog, and so needs the runs made since the checkpoint too.
 	v.found = append(v.found, v.checkRuns(newest.latest.liveRuns(), checked)...)
@@ -110,6 +116,24 @@ func (v *verifier) readCheckpoints() {
 	}
 }
 
+// addNewLogs takes in the xlogs that a live instance has begun since the listing, as the vylog may speak of their rows.
+func (v *verifier) addNewLogs() error {
+	if v.newest == nil || v.newest.vylog == nil {
+		return nil
+	}
+	d, err := v.index(v.xlogDir, format.FiletypeXLOG)
+	if err != nil {
+		return err
+	}
+	for _, e := range d.Files() {
+		if n := len(v.xlogs); e.InstanceUUID == v.newest.InstanceUUID && (n == 0 || e.Signature > v.xlogs[n-1].Signature) {
+			v.xlogs = append(v.xlogs, e)
+			v.expect(e)
+		}
+	}
+	return nil
+}
+
 func (v *verifier) readLogs() {
 	v.times = map[chain.Clock]float64{}
 	ahead := v.checkpoints // those that the log has not passed
@@ -119,8 +143,8 @@ func (v *verifier) readLogs() {
 				v.noteTime(l.end)
 				ahead = ahead[1:]
 			}
-			if v.queue != nil && v.queue.take(l, tx) && v.visit != nil {
-				v.visit(l, tx)
+			if v.newest != nil && v.newest.queue.take(l, tx) && v.watchIndexes {
+				v.newest.noteIndexes(l, tx)
 			}
 			return nil
 		})
@@ -150,17 +174,17 @@ func (v *verifier) judgeWithoutSnapshot() {
 }
 
 func (v *verifier) judge(report *VerifyReport) {
-	newest := v.checkpoints[len(v.checkpoints)-1]
+	newest, queue := v.newest.checkpoint, v.newest.queue
 	report.Instance, report.Snapshot = newest.InstanceUUID, newest.Path
 	first := firstLog(v.xlogs, newest.clock)
 	_, found := replay(v.logs[first:], newest.clock, v.allowGaps)
-	v.found = append(append(v.found, found...), v.queue.found...)
+	v.found = slices.Concat(v.found, found, queue.found, v.newest.unbuilt(&newest.latest))
 	if first > 0 {
 		_, older := replay(v.logs[:first+1], v.logs[0].start, false)
 		v.found = append(v.found, older.excused(adviceNotNeeded)...)
 	}
 	v.checkVylogIsBehind(newest)
-	report.Pending = v.queue.withFates(v.queue.pending())
+	report.Pending = queue.withFates(queue.pending())
 	report.Ranges = v.ranges()
 }
 
@@ -185,12 +209,15 @@ func (v *verifier) ranges() []Range {
 		if c.found.failure() != nil {
 			continue
 		}
-		from := mark{c.clock, v.times[c.clock]}
 		to, _ := replay(v.logs[firstLog(v.xlogs, c.clock):], c.clock, false)
+		if c.checkServes(to.clock) != nil {
+			continue
+		}
+		from := v.earliest(c)
 		if to.clock == from.clock {
 			to = from
 		}
-		if len(ranges) == 0 || !last.Covers(c.clock) {
+		if len(ranges) == 0 || !last.Covers(from.clock) {
 			ranges = append(ranges, Range{from.point(), to.point()})
 		} else if to.clock.Covers(last) {
 			ranges[len(ranges)-1].To = to.point()
@@ -198,4 +225,21 @@ func (v *verifier) ranges() []Range {
 		last = last.Max(to.clock)
 	}
 	return ranges
+}
+
+// earliest returns the first point that c serves for, which the logs must reach.
+func (v *verifier) earliest(c *checkpoint) mark {
+	at := mark{c.clock, v.times[c.clock]}
+	for _, e := range v.xlogs[firstLog(v.xlogs, c.clock):] {
+		if c.checkServes(at.clock) == nil {
+			break
+		}
+		at = v.readLog(e, func(l *log, _ []format.XRow) error {
+			if c.checkServes(l.end.clock) == nil {
+				return errEnough
+			}
+			return nil
+		}).end
+	}
+	return at
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/uuid"
@@ -74,6 +75,7 @@ var verdicts = []struct {
 	{"last xlog with a torn tail", rotation, func(d dataDir) { d.cut(xlog(129), 5) }, true, xlog(129), "torn", "0-133"},
 	{"a leftover draft", rotation, func(d dataDir) { d.rename(xlog(129), xlog(129)+".inprogress") }, true, ".inprogress", "unfinished", "0-129"},
 	{"jump inside a file", rotation, func(d dataDir) { d.dropBlock(xlog(25), 3) }, true, xlog(25), "1:31 to 1:31", "0-134"},
+	{"the vylog before the checkpoint's own", vinyl, func(d dataDir) { d.remove(vylog(230)) }, true, "", "", "170-240"},
 	{"only a snapshot", basic, func(d dataDir) { d.remove(xlog(0), xlog(77), xlog(132)) }, true, "", "", "0-0 77-77 132-132"},
 
 	{"empty", rotation, func(d dataDir) { sample.Must(d.t, os.RemoveAll(d.path), os.Mkdir(d.path, 0o700)) }, false, "", "no snapshot", ""},
@@ -103,6 +105,7 @@ var verdicts = []struct {
 
 	{"vylogs missing", vinyl, func(d dataDir) { d.remove(vylog(138), vylog(170), vylog(230)) }, false, vylog(230), "vinyl spaces", ""},
 	{"only a stale vylog", vinyl, func(d dataDir) { d.remove(vylog(170), vylog(230)) }, false, vylog(230), "too old", "170-240"},
+	{"only a stale vylog, and no snapshot between", vinyl, func(d dataDir) { d.remove(snap(170), vylog(170), vylog(230)) }, false, vylog(138), "too old", ""},
 	{"vylog damaged", vinyl, func(d dataDir) { d.flip(vylog(230)) }, false, vylog(230), "checksum", "170-240"},
 	{"vylog newer than the snapshot", vinyl, func(d dataDir) { d.remove(snap(230)) }, false, vylog(230), "newer than", "170-240"},
 	{"vylog ahead of the xlogs", vinyl, func(d dataDir) { d.remove(snap(230), vylog(230), xlog(170), xlog(230), xlog(236), xlog(240)) }, false, vylog(170), "gone on", "170-170"},
@@ -217,4 +220,14 @@ func TestWhatCannotBeCheckedIsAnError(t *testing.T) {
 	sample.WantError(t, err, fs.ErrNotExist, "absent")
 	_, err = backup.Verify(t.Context(), corpus.Path(basic), backup.DryRun())
 	sample.WantError(t, err, fs.ErrInvalid, "DryRun")
+}
+
+func TestXlogBegunDuringVerifyIsNotTakenForMissing(t *testing.T) {
+	d := copyOf(t, vinyl)
+	d.remove(snap(230), vylog(230), xlog(230), xlog(236), xlog(240))
+	hidden := filepath.Join(t.TempDir(), "hidden")
+	sample.Must(t, os.Rename(d.file(xlog(170)), hidden))
+	wantFinding(t, verify(t, d.path).Findings, backup.SeverityError, vylog(170), "gone on")
+	begin := sync.OnceFunc(func() { sample.Must(t, os.Rename(hidden, d.file(xlog(170)))) })
+	wantRestorable(t, d.path, backup.WithProgress(func(_, _ int64) { begin() }))
 }

@@ -40,6 +40,8 @@ type vinylState struct {
 	rebootstrap bool
 	// signature is the furthest point of the xlogs that a record speaks of.
 	signature int64
+	// changed has the signature at which each index was last created, altered or dropped.
+	changed map[indexID]int64
 }
 
 type tree struct {
@@ -48,10 +50,12 @@ type tree struct {
 	rebuilt bool // made in the open rebootstrap section
 }
 
-func newVinylState() vinylState { return vinylState{trees: map[int64]tree{}, runs: map[int64]int64{}} }
+func newVinylState() vinylState {
+	return vinylState{trees: map[int64]tree{}, runs: map[int64]int64{}, changed: map[indexID]int64{}}
+}
 
 func (v vinylState) clone() vinylState {
-	v.trees, v.runs = maps.Clone(v.trees), maps.Clone(v.runs)
+	v.trees, v.runs, v.changed = maps.Clone(v.trees), maps.Clone(v.runs), maps.Clone(v.changed)
 	return v
 }
 
@@ -76,7 +80,18 @@ func (v *vinylState) apply(rec *format.VyLogBody) {
 	case format.VyLogAbortRebootstrap:
 		v.endRebootstrap(false)
 	}
-	v.signature = max(v.signature, rec.CreateLSN, rec.ModifyLSN, rec.DropLSN, rec.DumpLSN)
+	at := max(rec.CreateLSN, rec.ModifyLSN, rec.DropLSN)
+	if v.signature = max(v.signature, at, rec.DumpLSN); at > 0 {
+		v.changed[t.indexID] = max(v.changed[t.indexID], at)
+	}
+}
+
+// lastChange returns the signature at which any index was last created, altered or dropped.
+func (v *vinylState) lastChange() (signature int64) {
+	for _, at := range v.changed {
+		signature = max(signature, at)
+	}
+	return signature
 }
 
 // endRebootstrap closes an open section, keeping either its trees or the older ones.
