@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -71,8 +72,7 @@ func OpenDirect(ctx context.Context, pattern string, opts ...DirectOption) (_ *D
 		err = d.passAll(ctx)
 	}
 	if err != nil {
-		d.Close()
-		return nil, err
+		return nil, cmp.Or(err, d.Close())
 	}
 	if len(d.files) == 0 {
 		d.noticef("no file matches %s yet", d.pattern)
@@ -127,10 +127,11 @@ func (d *Direct) noticef(format string, args ...any) {
 	}
 }
 
-// Close releases the files, and saves nothing. Next then fails with fs.ErrClosed. It may be called again.
-func (d *Direct) Close() {
+// Close releases the files, and saves nothing. Next then fails with fs.ErrClosed. It returns nil, and may be called again.
+func (d *Direct) Close() error {
 	for _, f := range d.files {
 		f.release()
 	}
 	d.err = fmt.Errorf("%s: %w", d.pattern, fs.ErrClosed)
+	return nil
 }

@@ -69,7 +69,7 @@ func (p *plainDir) remove(name string) { must(p.t, os.Remove(p.path(name))) }
 func (p *plainDir) stop() {
 	if p.Direct != nil {
 		must(p.t, p.Ack())
-		p.Close()
+		must(p.t, p.Close())
 		p.Direct = nil
 	}
 }
@@ -84,7 +84,8 @@ func (p *plainDir) next() (_ wal.DirectLine, err error) {
 		if p.Direct, err = wal.OpenDirect(p.t.Context(), p.path(p.pattern), append(p.opts, wal.WithCursorFile(p.cursor))...); err != nil {
 			return wal.DirectLine{}, err
 		}
-		p.t.Cleanup(p.Close)
+		opened := p.Direct
+		p.t.Cleanup(func() { must(p.t, opened.Close()) })
 	}
 	ctx, cancel := context.WithCancel(p.t.Context())
 	defer cancel()

@@ -70,7 +70,7 @@ func (d *directTail) run(ctx context.Context) (err error) {
 	if d.direct, err = wal.OpenDirect(ctx, d.pattern, opts...); errors.Is(err, filepath.ErrBadPattern) {
 		return usagef("--direct %v", err)
 	} else if err == nil {
-		defer d.direct.Close()
+		defer d.direct.Close() //nolint:errcheck // it only reads
 		err = d.print(ctx)
 		err = cmp.Or(d.commit(), err)
 	}
