@@ -78,7 +78,8 @@ func (q *queue) note(l *log, err error) {
 func (q *queue) pending() (waiters []waiter) {
 	q.fates = map[format.Position]Fate{}
 	for _, e := range q.Held() {
-		if e.Fate == synchro.Pending {
+		// After missing rows the tracker also holds those that only might be queued behind one of them.
+		if e.Fate == synchro.Pending && (e.Sync || len(waiters) > 0) {
 			waiters, q.fates[e.Payload.lastRow] = append(waiters, e.Payload), FateUndecided
 		}
 	}

@@ -231,3 +231,12 @@ func TestXlogBegunDuringVerifyIsNotTakenForMissing(t *testing.T) {
 	begin := sync.OnceFunc(func() { sample.Must(t, os.Rename(hidden, d.file(xlog(170)))) })
 	wantRestorable(t, d.path, backup.WithProgress(func(_, _ int64) { begin() }))
 }
+
+// Tarantool 2.6 does not flag synchronous rows, so after a gap any row might be queued behind a lost one.
+func TestRowsAfterAGapAreNotCalledPending(t *testing.T) {
+	d := copyOf(t, "2.6/rotation")
+	d.remove(xlog(50))
+	if pending := wantRestorable(t, d.path, backup.AllowGaps()).Pending; len(pending) > 0 {
+		t.Errorf("%d are pending, in a log with no synchronous space", len(pending))
+	}
+}
