@@ -38,7 +38,7 @@ func (q *queue) take(l *log, tx []format.XRow) bool {
 	}
 	if q.entered != l.meta {
 		q.entered = l.meta
-		q.note(l, q.Enter(l.Path, l.meta))
+		q.enter(l)
 	}
 	if q.Pass(tx) {
 		return true
@@ -54,6 +54,16 @@ func (q *queue) take(l *log, tx []format.XRow) bool {
 		q.decide(e)
 	}
 	return true
+}
+
+// enter moves on to l. After missing rows it starts afresh unless something is known to be
+// pending, or else the tracker would hold the rest of the log in case it is queued behind one of them.
+func (q *queue) enter(l *log) {
+	q.note(l, q.Enter(l.Path, l.meta))
+	if waiting, certain := q.Waiting(); !certain && len(waiting) == 0 {
+		q.Tracker = synchro.New[waiter](synchro.Start{After: l.meta.VClock, Settled: true, Schema: q.Schema()})
+		q.note(l, q.Enter(l.Path, l.meta))
+	}
 }
 
 func (q *queue) decide(e synchro.Entry[waiter]) {
@@ -78,8 +88,7 @@ func (q *queue) note(l *log, err error) {
 func (q *queue) pending() (waiters []waiter) {
 	q.fates = map[format.Position]Fate{}
 	for _, e := range q.Held() {
-		// After missing rows the tracker also holds those that only might be queued behind one of them.
-		if e.Fate == synchro.Pending && (e.Sync || len(waiters) > 0) {
+		if e.Fate == synchro.Pending {
 			waiters, q.fates[e.Payload.lastRow] = append(waiters, e.Payload), FateUndecided
 		}
 	}
