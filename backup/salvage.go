@@ -83,7 +83,7 @@ func (v *salvager) salvageDir(dst string) error {
 	}
 	v.result.Snapshot, v.result.Reached = b.Path, sv.kept.point()
 	v.result.Losses = append(v.result.Losses, slices.Concat(b.losses, sv.losses, sv.repeats)...)
-	v.found = append(append(v.found, b.found...), sv.found...)
+	v.found = slices.Concat(v.found, b.found, sv.found, v.keepBuilds(b, sv))
 
 	j := newJudge(b, sv, cmp.Or(v.maxMemory, defaultMaxMemory), v.result)
 	transfers := append(v.baseTransfers(b, j.loadRow), v.logTransfers(sv, j)...)
@@ -108,6 +108,18 @@ func (v *salvager) salvageDir(dst string) error {
 		v.conclude(b, sv, j)
 	}
 	return err
+}
+
+// keepBuilds is bringBuilds as far as the first loss, after which vinyl's runs would hold rows that the result lacks.
+func (v *salvager) keepBuilds(b *base, sv *survey) findings {
+	if !b.whole() || len(b.mended) > 0 {
+		return sv.plan.unbuilt(&b.state)
+	}
+	sound := sv.kept.clock
+	if first, lost := sv.firstDoubt(); lost {
+		sound = first.clock
+	}
+	return v.bringBuilds(sv.plan, sound, checkedRuns{})
 }
 
 // logTransfers returns the xlogs that have rows to keep. Each starts where the last one ends.
@@ -158,6 +170,11 @@ func (v *salvager) conclude(b *base, sv *survey, j *judge) {
 		v.result.Unchecked += d.rows
 		v.found.warn(d.file, fmt.Errorf("Tarantool may refuse to start: %d rows about space %d, from %v on, could not be checked, since %s", //nolint:staticcheck // a name
 			d.rows, d.space, d.first, d.why), "try to start it on a copy; if that fails, "+advice)
+	}
+	if first, lost := sv.firstDoubt(); lost && b.state.lastChange() > first.clock.VClock().Signature() {
+		v.result.Unchecked++
+		v.found.warn(b.vylog.Path, errors.New("a vinyl index was changed after the first loss, while the snapshot was being written, so Tarantool may refuse to start"),
+			"try to start it on a copy; if that fails, salvage a copy that lacks this snapshot")
 	}
 	if len(v.result.Pending) > 0 && !v.result.lossless() {
 		v.found.warn(v.xlogDir, errors.New("synchronous transactions are left waiting, and their CONFIRM or ROLLBACK may be among the lost rows"),

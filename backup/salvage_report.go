@@ -13,7 +13,7 @@ type SalvageReport struct {
 	// Lossless means that no row is known or suspected to be lost. Xlogs that are missing after the last may leave no trace.
 	Lossless bool   `json:"lossless"`
 	Snapshot string `json:"snapshot,omitempty"` // the source's, which the result starts from
-	Reached  Point  `json:"reached"`
+	Reached  Point  `json:"reached,omitzero"`
 	// IntactThrough is the position just before the first lost row of the xlogs. [Restore] can take the
 	// result back to it. It is nil if they lost none, or if the checkpoint itself has losses.
 	IntactThrough format.VClock `json:"intact_through,omitzero"`

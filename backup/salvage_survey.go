@@ -120,7 +120,7 @@ func (v *salvager) enter(sv *survey, prev, next *piece) {
 func (s *source) surveyLog(sv *survey, p *piece) (sealed bool, _ error) {
 	kept, repeats := keptLog{piece: p, start: sv.kept.clock}, 0
 	var from, to int64 // of the repeats
-	l := &log{FileEntry: p.FileEntry, meta: p.meta.Clone()}
+	l := &log{FileEntry: p.FileEntry, meta: p.meta.Clone(), end: sv.kept}
 	l.meta.VClock = kept.start.VClock() // as in the result
 	err := s.scanPiece(p, sv.add, func(r *reader.Reader, tx []format.XRow) error {
 		if tx == nil {
@@ -134,6 +134,7 @@ func (s *source) surveyLog(sv *survey, p *piece) (sealed bool, _ error) {
 		switch {
 		case sv.keep(tx, jump):
 			sv.study(l, tx)
+			l.end = sv.kept
 		case sv.txs == 0 && tx[0].LSN <= sv.from[tx[0].ReplicaID] && sv.plan != nil:
 			sv.settle() // the snapshot has all that came before
 		default:
@@ -242,7 +243,6 @@ func (sv *survey) finish(last *piece, sealed bool) {
 		return
 	}
 	sv.plan.queue.withFates(nil)
-	sv.found = append(sv.found, sv.plan.found...)
 	// The queue knows the rest: only a ROLLBACK of a lost transaction leaves those behind it to be found.
 	sv.rollbacks = slices.DeleteFunc(sv.rollbacks, func(r LSNRange) bool { return !sv.lists(format.Position{ReplicaID: r.ReplicaID, LSN: r.First}) })
 	for i, l := range sv.losses {

@@ -63,6 +63,27 @@ func TestRebuiltVinylIndexesFindEveryTuple(t *testing.T) {
 	end`)
 }
 
+func TestSalvageKeepsAVinylIndexBuiltBeforeTheFirstLoss(t *testing.T) {
+	t.Parallel()
+	source := tntest.Start(t, t.TempDir())
+	source.Eval(vinylWithCheckpoint)
+	name := xlog(source.VClock().Signature())
+	source.Eval("box.space.v:insert{2, 20} box.space.v:create_index('by_value', {parts = {2, 'unsigned'}}) box.space.v:insert{3, 30} box.space.v:insert{4, 40}")
+	source.Stop()
+
+	after := dataDir{t, corpus.Copy(t, source.Dir())}
+	after.dropBlock(name, -2)
+	dst, report := salvaged(t, after.path)
+	if got := tntest.Get[int](tntest.Start(t, dst), "return box.space.v.index.by_value:count()"); got != 3 {
+		t.Errorf("the index has %d tuples, want 3: %v", got, report.Findings)
+	}
+
+	before := dataDir{t, corpus.Copy(t, source.Dir())}
+	before.dropBlock(name, 0)
+	_, report = salvaged(t, before.path)
+	wantFinding(t, report.Findings, backup.SeverityWarning, name, "index 1 of vinyl space 512")
+}
+
 func TestDamagedSnapshotBootsWithItsIntactRows(t *testing.T) {
 	d := copyOf(t, "2.6/basic")
 	d.remove(snap(0), snap(142))

@@ -3,6 +3,7 @@ package backup_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -189,6 +190,13 @@ func TestSalvageSaysWhyNothingCouldBoot(t *testing.T) {
 			sample.WantError(t, err, backup.ErrNotRestorable, c.says)
 			wantFinding(t, report.Findings, backup.SeverityError, "", c.says)
 		})
+	}
+}
+
+func TestFailedSalvageClaimsNoPositionInItsJSON(t *testing.T) {
+	report, _ := failedSalvage(t, t.TempDir())
+	if text, err := json.Marshal(report); err != nil || strings.Contains(string(text), "reached") {
+		t.Errorf("got %s, %v", text, err)
 	}
 }
 
