@@ -42,11 +42,18 @@ func (n *Namer) lookUp(ctx context.Context, f File, at format.VClock) (*synchro.
 		}
 	}
 	for _, logs := range slices.Compact([]string{f.dir(), n.cfg.SnapDir}) {
-		if logs == "" || !leadsTo(logs, f, at) {
+		if logs == "" {
 			continue
 		}
-		t, err := history.Schema[*waiter](ctx, history.Source{Logs: logs, Snaps: n.cfg.SnapDir}, start.After)
+		src := history.Source{Logs: logs, Snaps: n.cfg.SnapDir, Instance: &f.Meta.InstanceUUID}
+		t, err := history.Schema[*waiter](ctx, src, start.After)
+		var short *history.ShortError
+		if errors.As(err, &short) && short.Last == filepath.Clean(f.Path) {
+			// A follower is waiting for f to reach the position, and seeks again when it has.
+			t, err = history.Schema[*waiter](ctx, src, short.End)
+		}
 		switch {
+		case err != nil && len(filesOf(f, logs, format.FiletypeXLOG)) == 0, errors.As(err, &short): // these logs do not lead to f
 		case err != nil:
 			why = err
 		case t.Schema().Space(rowinfo.SpaceSpace) != nil:
@@ -82,29 +89,6 @@ func (n *Namer) snapshotAt(f File, at format.VClock) (path string, ok bool) {
 func (n *Namer) hasSnapshotAtTop(f File) bool {
 	_, ok := n.snapshotAt(f, f.Meta.VClock)
 	return ok && n.cfg.Note != nil
-}
-
-// leadsTo reports whether a directory's logs are of f's instance and go on as far as a position.
-// Package history takes that for granted, but f may be a stream or a copy that is not one of them.
-func leadsTo(path string, f File, at format.VClock) bool {
-	logs := filesOf(f, path, format.FiletypeXLOG)
-	if len(logs) == 0 {
-		return false
-	}
-	last := logs[len(logs)-1]
-	clock, goal := chain.ClockOf(last.VClock), chain.ClockOf(at).Replicated()
-	if clock.Covers(goal) || last.Path == filepath.Clean(f.Path) {
-		return true
-	}
-	r, err := last.Open(reader.WithAliasBodies())
-	if err != nil {
-		return false
-	}
-	defer r.Close() //nolint:errcheck // it was only read
-	for !clock.Covers(goal) && r.ScanTx() {
-		clock.Follow(r.Tx())
-	}
-	return clock.Covers(goal)
 }
 
 func loadSnapshot(path string) (*schema.Schema, error) {

@@ -59,7 +59,7 @@ func (v *view) beforeSnapshot(snap dir.FileEntry) (synchro.Start, error) {
 	if start.After = log.VClock; !reaches(v.at, log.VClock) {
 		return start, &format.GapError{File: log.Path, From: v.at, To: log.VClock}
 	}
-	end, err := v.scan(start.After, snap.VClock, func(string, *format.Meta) error { return nil }, func(tx []format.XRow) error {
+	end, _, err := v.scan(start.After, snap.VClock, func(string, *format.Meta) error { return nil }, func(tx []format.XRow) error {
 		for _, row := range tx {
 			start.Schema.Forget(row)
 		}

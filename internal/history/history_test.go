@@ -294,3 +294,36 @@ func TestPrimeStopsWhenCancelled(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestSchemaRefusesAPositionThatTheLogDoesNotReach(t *testing.T) {
+	for name, gone := range map[string][]string{
+		"the last logs are missing": {"*79.*", "*142.*"},
+		"there is only a snapshot":  {"*.xlog", "*142.snap"},
+	} {
+		path := remove(corpus.Copy(t, corpus.Path("2.6/basic")), gone...)
+		_, err := history.Schema[int](t.Context(), history.Source{Logs: path}, format.VClock{1: 130})
+		var short *history.ShortError
+		if !errors.Is(err, history.ErrNoSchema) || !errors.As(err, &short) || short.End[1] != 79 {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestSnapshotWithNoLogsCountsOnlyIfItIsOfTheInstance(t *testing.T) {
+	snaps := corpus.Path("2.6/basic")
+	own, other := readLog(snaps)[0].meta.InstanceUUID, sample.Meta().InstanceUUID
+	other[0] = ^own[0]
+	for name, tc := range map[string]struct {
+		src  history.Source
+		want error
+	}{
+		"its own":        {history.Source{Logs: t.TempDir(), Snaps: snaps, Instance: &own}, nil},
+		"another's":      {history.Source{Logs: t.TempDir(), Snaps: snaps, Instance: &other}, history.ErrNoSchema},
+		"another's logs": {history.Source{Logs: snaps, Instance: &other}, history.ErrNoSchema},
+		"anyone's":       {history.Source{Logs: t.TempDir(), Snaps: snaps}, history.ErrNoSchema},
+	} {
+		if _, err := history.Schema[int](t.Context(), tc.src, format.VClock{1: 79}); !errors.Is(err, tc.want) {
+			t.Errorf("%s: got %v, want %v", name, err, tc.want)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 
 	"github.com/xlog/xlog/dir"
@@ -34,6 +35,9 @@ func open(ctx context.Context, src Source, at format.VClock) (_ *view, err error
 	if v.snaps, err = v.list(cmp.Or(src.Snaps, src.Logs), format.FiletypeSNAP); err != nil {
 		return nil, err
 	}
+	if src.Instance == nil && len(v.logs) == 0 && filepath.Clean(cmp.Or(src.Snaps, src.Logs)) != filepath.Clean(src.Logs) {
+		v.snaps = nil
+	}
 	switch {
 	case len(v.logs) > 0:
 		instance := v.logs[v.first(at)].InstanceUUID
@@ -57,7 +61,15 @@ func (v *view) list(path string, filetype format.Filetype) (_ []dir.FileEntry, e
 	if err != nil {
 		return nil, err
 	}
-	return d.Files(), nil
+	return slices.DeleteFunc(d.Files(), func(e dir.FileEntry) bool { return v.src.Instance != nil && e.InstanceUUID != *v.src.Instance }), nil
+}
+
+func (v *view) short(end format.VClock) *ShortError {
+	e := &ShortError{Dir: v.src.Logs, End: end}
+	if len(v.logs) > 0 {
+		e.Last = v.logs[len(v.logs)-1].Path
+	}
+	return e
 }
 
 // first returns the index of the log in which the rows after a position begin.
@@ -86,8 +98,8 @@ func (v *view) settled(at format.VClock) bool {
 func reaches(a, b format.VClock) bool { return chain.ClockOf(a).Covers(chain.ClockOf(b).Replicated()) }
 
 // scan visits the files and transactions after one position, until a transaction is
-// after another or the log ends. It returns how far it came. The rows are lent.
-func (v *view) scan(from, to format.VClock, enter func(string, *format.Meta) error, visit func([]format.XRow) error) (format.VClock, error) {
+// after another or the log ends. It returns how far it came, and whether the log went as far as to. The rows are lent.
+func (v *view) scan(from, to format.VClock, enter func(string, *format.Meta) error, visit func([]format.XRow) error) (end format.VClock, arrived bool, err error) {
 	clock, goal := chain.ClockOf(from), chain.ClockOf(to).Replicated()
 	walker := chain.NewWalker(clock.Replicated().VClock())
 	scanFile := func(file dir.FileEntry) (done bool, _ error) {
@@ -123,11 +135,11 @@ func (v *view) scan(from, to format.VClock, enter func(string, *format.Meta) err
 		}
 		return false, r.Err()
 	}
-	var err error
-	for i, done := v.first(clock.Replicated().VClock()), false; i < len(v.logs) && !done && err == nil && !clock.Covers(goal); i++ {
-		done, err = scanFile(v.logs[i])
+	arrived = clock.Covers(goal)
+	for i := v.first(clock.Replicated().VClock()); i < len(v.logs) && !arrived && err == nil; i++ {
+		arrived, err = scanFile(v.logs[i])
 	}
-	return clock.VClock(), err
+	return clock.VClock(), arrived, err
 }
 
 // isAfter reports whether a replicated row of tx is after a position.

@@ -53,7 +53,7 @@ func (j *Job) trackFates() (*fates, error) {
 	first := j.logs[0]
 	// The files beside one that is not named as Tarantool would name it may have nothing to do with it.
 	if filepath.Base(first.Path) == chain.FileName(first.meta.VClock.Signature(), format.FiletypeXLOG) {
-		src := history.Source{Logs: filepath.Dir(first.Path), Snaps: j.SnapDir}
+		src := history.Source{Logs: filepath.Dir(first.Path), Snaps: j.SnapDir, Instance: &first.meta.InstanceUUID}
 		if len(j.snaps) > 0 {
 			src.Snaps = cmp.Or(src.Snaps, filepath.Dir(j.snaps[0].Path))
 		}
