@@ -18,6 +18,7 @@ type playJob struct {
 	con       *console
 	login     login
 	selection selection
+	space     spacesFlag
 	read      readFlags
 	after     positionFlag
 	json      jsonFlag
@@ -55,6 +56,8 @@ their last row. A TIME is Unix seconds, RFC 3339, or "2026-01-31 10:00:00".
 	p.login.register(cmd)
 	filters := new(cobra.Command)
 	p.selection.register(filters)
+	p.space.ids = &p.selection.spaces
+	filters.Flags().Lookup("space").Value = &p.space
 	for _, f := range [][2]string{
 		{"from", "play transactions that end at this LSN or later"},
 		{"to", "play transactions that end below this LSN"},
@@ -70,7 +73,7 @@ their last row. A TIME is Unix seconds, RFC 3339, or "2026-01-31 10:00:00".
 	flags.Var(&p.snapshotRows, "snapshot-rows", "resume after `N` rows of the snapshot that is at --after")
 	flags.BoolVar(&p.dryRun, "dry-run", false, "read and count, but do not connect; the URI may be left out")
 	flags.BoolVar(&p.opts.AllowGaps, "allow-gaps", false, "go on where xlogs or the tuples of vinyl spaces are missing, and report each gap")
-	flags.StringVar(&p.opts.SnapDir, "snap-dir", "", "the `DIR` whose snapshots show which spaces are synchronous, for logs of Tarantool 2.5 to 2.7.1")
+	flags.StringVar(&p.opts.SnapDir, "snap-dir", "", "the `DIR` whose snapshots give the names for --space, and the synchronous spaces of Tarantool 2.5 to 2.7.1")
 	flags.IntVar(&p.opts.BatchRows, "batch", play.DefaultBatchRows, "send about `N` rows at once; 1 gives each transaction its own commit")
 	flags.BoolVarP(&p.recursive, "recursive", "r", false, "descend into subdirectories")
 	p.read.register(cmd)
@@ -155,6 +158,9 @@ func isJournalArg(arg string) bool {
 func (p *playJob) configure(ctx context.Context, files []play.File) error {
 	s := &p.selection
 	s.echo(p.con)
+	if err := p.resolveSpaces(ctx, files); err != nil {
+		return err
+	}
 	p.opts.Filter = play.Filter{InRange: s.inRange, OnlyLogs: s.from.lsn > 0 || s.replicas != nil, Spaces: s.spaces, System: s.showSystem}
 	if s.to.given || s.before.given() {
 		p.opts.Filter.Late = s.isLate
