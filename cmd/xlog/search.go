@@ -100,6 +100,10 @@ func (s *search) describe(row *format.XRow) *event.Event {
 	if len(s.unmet) > 0 && (e.Table.ID == rowinfo.SpaceSpace || e.Undoes()) {
 		s.meetNames()
 	}
+	if names := s.space.names; e.NewName != "" && slices.Contains(names, e.NewName) != slices.Contains(names, e.Space.Name()) && !s.spaces.has(uint64(e.Space.ID)) {
+		s.noteOnce(fmt.Sprintf("--space: %q is renamed to %q at row %v, and its rows under the other name are left out; --space %d keeps them",
+			e.Space.Name(), e.NewName, row.Position(), e.Space.ID))
+	}
 	return e
 }
 
