@@ -1,14 +1,12 @@
 package backup
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 
 	"github.com/xlog/xlog/dir"
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/chain"
-	"github.com/xlog/xlog/internal/rowinfo"
 	"github.com/xlog/xlog/reader"
 )
 
@@ -43,18 +41,11 @@ func (s *source) readLog(e dir.FileEntry, visit txVisitor) log {
 			l.checkTail(r)
 			return nil
 		}
-		for i := range tx {
-			if err := rowinfo.CheckDecoded(format.FiletypeXLOG, &tx[i]); err != nil {
-				return r.RowError(tx[i], err)
-			}
-		}
-		if err := visit(&l, tx); errors.Is(err, errEnough) {
+		if err := visit(&l, tx); err != nil {
 			return err
-		} else if err != nil {
-			return r.RowError(tx[0], err)
 		}
 		return l.advance(r, tx)
-	}, reader.IgnoreMissingEOF())
+	}, reader.IgnoreMissingEOF(), checkingRows(format.FiletypeXLOG))
 	if l.jumps > maxJumps {
 		l.found.warn(e.Path, fmt.Errorf("its LSNs jump in %d more places", l.jumps-maxJumps), "as above")
 	}

@@ -47,7 +47,7 @@ func (s *source) readSnapshot(e dir.FileEntry) *snapshot {
 			return r.RowError(tx[0], err)
 		}
 		return nil
-	})
+	}, checkingRows(format.FiletypeSNAP))
 	if err == nil {
 		err = s.loadSchema(snap)
 	}
@@ -77,9 +77,6 @@ type snapshotCheck struct {
 }
 
 func (c *snapshotCheck) row(r *reader.Reader, snap *snapshot, row *format.XRow) error {
-	if err := rowinfo.CheckDecoded(format.FiletypeSNAP, row); err != nil {
-		return err
-	}
 	// Old versions count rows from 1, and other writers may not count at all.
 	if row.LSN > max(c.counter+1, 1) && !c.jumped {
 		c.jumped = true

@@ -15,7 +15,9 @@ import (
 	"github.com/xlog/xlog/dir"
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/chain"
+	"github.com/xlog/xlog/internal/cursor"
 	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/internal/rowinfo"
 	"github.com/xlog/xlog/reader"
 )
 
@@ -124,6 +126,13 @@ func (s *source) open(name string, opts ...reader.Option) (*reader.Reader, error
 		return reader.Open(name, opts...)
 	}
 	return reader.OpenFS(s.source, name, opts...)
+}
+
+// checkingRows has the reader's workers refuse a row that Tarantool could not load, while it is in their cache.
+func checkingRows(filetype format.Filetype) reader.Option {
+	return func(cfg *cursor.Config) {
+		cfg.Check = func(row *format.XRow) error { return rowinfo.CheckDecoded(filetype, row) }
+	}
 }
 
 // expect adds files to what the progress is measured against.

@@ -96,6 +96,15 @@ var verdicts = []struct {
 	{"bytes after the marker", rotation, func(d dataDir) {
 		d.edit(xlog(25), func(b []byte) []byte { return append(b, 1) })
 	}, false, xlog(25), "follow an EOF marker", "0-50"},
+	{"a row with no tuple", rotation, func(d dataDir) {
+		d.edit(xlog(129), func(b []byte) []byte {
+			row := sample.Row(1, 135)
+			row.BodyRaw = []byte{0x81, 0x10, 0x01}
+			b, err := format.EncodeTxBlock(b, []format.XRow{row}, format.Compression{})
+			sample.Must(d.t, err)
+			return b
+		})
+	}, false, xlog(129), "row 1:135: malformed data: INSERT body: the tuple is missing", "0-134"},
 	{"zero-byte xlog", rotation, func(d dataDir) { d.empty(xlog(129)) }, false, xlog(129), "zero bytes", "0-129"},
 
 	{"older snapshot damaged", basic, func(d dataDir) { d.flip(snap(0)) }, true, snap(0), "checksum", "77-132"},

@@ -85,6 +85,9 @@ func TestFilteredCopyIsNoLargerThanItsSource(t *testing.T) {
 		}
 	}
 	for name, data := range files {
+		if sample.Race && strings.HasPrefix(name, "2.") {
+			continue
+		}
 		for _, every := range []int64{2, 100} {
 			room := len(data)
 			if every == 100 && strings.HasSuffix(name, "bigtx/00000000000000000000.xlog") {

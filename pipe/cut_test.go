@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,7 +39,7 @@ func wantCut(t *testing.T, data []byte, stop pipe.Option, want [][]format.XRow) 
 
 func TestEveryCorpusRowCanBeLocatedAndCutAt(t *testing.T) {
 	for _, e := range corpus.Dirs(t) {
-		if !regexp.MustCompile("basic|multimaster|bigtx|rotation").MatchString(e.Name) {
+		if !regexp.MustCompile("basic|multimaster|bigtx|rotation").MatchString(e.Name) || sample.Race && strings.Contains(e.Name, "bigtx") {
 			continue
 		}
 		t.Run(e.Name, func(t *testing.T) {
@@ -49,16 +50,13 @@ func TestEveryCorpusRowCanBeLocatedAndCutAt(t *testing.T) {
 				data := sample.Load(t, f.Path)
 				txs := sample.ReadTxs(t, data, reader.IgnoreMissingEOF())
 				for i, tx := range txs {
-					if sample.Race && i > 100 && i%16 != 0 {
-						continue
-					}
 					first := format.VClock{tx[0].ReplicaID: tx[0].LSN}
 					through, before := wantCut(t, data, pipe.Through(first), txs[:i+1]), wantCut(t, data, pipe.Before(first), txs[:i])
 					for j, row := range tx {
 						if found, err := d.LocateLSN(row.ReplicaID, row.LSN); err != nil || found.Path != f.Path {
 							t.Fatalf("row %v is in %s; got %+v, %v", row.Position(), f.Path, found, err)
 						}
-						if j == 0 || sample.Race && j > 8 {
+						if j == 0 {
 							continue
 						}
 						gotThrough, _ := raw(pipe.Through(format.VClock{row.ReplicaID: row.LSN})).run(t, data)

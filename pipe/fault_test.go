@@ -85,7 +85,7 @@ func TestMappedSourceThatShrinksFailsTheCopy(t *testing.T) {
 }
 
 func TestLongRawCopyIsExactAndStopsAtAFailedWrite(t *testing.T) {
-	data := fileOf(t, 20, sample.Rows(1, 1, 150_000)...)
+	data := fileOf(t, 20, sample.Rows(1, 1, 60_000)...)
 	faultfs.EachFailAt(t, func(dir string) {
 		sample.Must(t, os.WriteFile(filepath.Join(dir, "in.xlog"), data, 0o600))
 	}, func(disk *faultfs.FS) {

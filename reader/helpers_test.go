@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -140,13 +139,13 @@ var ways = map[string]func(*reader.Reader) ([]format.XRow, error){
 }
 
 func sameRows(a, b []format.XRow) bool {
-	return slices.EqualFunc(a, b, func(x, y format.XRow) bool { return reflect.DeepEqual(x, y) })
+	return slices.EqualFunc(a, b, sample.SameRow)
 }
 
 func wantRows(t *testing.T, got, want []format.XRow) {
 	t.Helper()
 	for i := range min(len(got), len(want)) {
-		if !reflect.DeepEqual(got[i], want[i]) {
+		if !sample.SameRow(got[i], want[i]) {
 			t.Fatalf("row %d is %+.80v, want %+.80v", i, got[i], want[i])
 		}
 	}

@@ -171,6 +171,9 @@ func TestScanWithoutRecycleKeepsMemoryFlat(t *testing.T) {
 }
 
 func TestNoCallAllocatesPerRow(t *testing.T) {
+	if sample.Race {
+		t.Skip("under the race detector sync.Pool drops items, so the zstd decoder allocates")
+	}
 	const rows = 50_000
 	for name, tc := range map[string]struct {
 		step func(*reader.Reader) bool

@@ -23,7 +23,10 @@ import (
 
 func checkAgainstDumps(t *testing.T, files []corpus.Entry) {
 	t.Helper()
-	for _, f := range files {
+	for i, f := range files {
+		if sample.Race && i%5 != 0 {
+			continue
+		}
 		t.Run(f.Name, func(t *testing.T) {
 			r, err := reader.Open(f.Path, reader.IgnoreMissingEOF(), reader.AcceptV012())
 			wantNoError(t, err)

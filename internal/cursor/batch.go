@@ -32,6 +32,7 @@ type batch struct {
 	mode     mode
 	limit    int
 	mapped   bool
+	check    func(*format.XRow) error
 	rowBytes int // the expected length of a row, for sizing rows
 
 	rows   []format.XRow
@@ -137,7 +138,7 @@ func (b *batch) parse() {
 		}
 		var err error
 		if rows, err = frame.DecodeRows(rows, payload, b.limit, format.DecodeXRowInto); err == nil {
-			err = checkReplicaIDs(rows[prev.rowEnd:])
+			err = b.checkRows(rows[prev.rowEnd:])
 		}
 		if err != nil {
 			rows, b.faults = rows[:prev.rowEnd], append(b.faults, fault{i, err})
@@ -157,10 +158,16 @@ func (b *batch) hasOwnBuffer() bool {
 	return len(b.blocks) == 1 && b.total > maxReused && (b.blocks[0].compressed || b.buffer != nil)
 }
 
-func checkReplicaIDs(rows []format.XRow) error {
+func (b *batch) checkRows(rows []format.XRow) error {
 	for i := range rows {
 		if id := rows[i].ReplicaID; id > format.MaxReplicaID {
 			return fmt.Errorf("%w: replica id %d is above %d", frame.ErrMalformed, id, format.MaxReplicaID)
+		}
+		if b.check == nil {
+			continue
+		}
+		if err := b.check(&rows[i]); err != nil {
+			return fmt.Errorf("row %v: %w", rows[i].Position(), err)
 		}
 	}
 	return nil

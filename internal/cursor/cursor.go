@@ -23,6 +23,8 @@ type Cursor struct {
 	pos  int // the next of rows
 	// Rows before given may be the caller's, and are not looked at again.
 	given int
+	// sameBlock is where the block ends that the last transaction began in, or 0 if the next needs more care.
+	sameBlock int
 	// direct lets Scan step through rows with no further thought.
 	direct bool
 	row    *format.XRow
@@ -158,7 +160,7 @@ func (c *Cursor) redecode(need mode) {
 	c.last, c.row = c.lastRow(), &noRow
 	b.mode = need
 	b.Run()
-	c.rows, c.end, c.fault = nil, c.block, 0
+	c.rows, c.end, c.fault, c.sameBlock = nil, c.block, 0, 0
 	if b.event.err != nil {
 		c.pos, c.block, c.end = 0, 0, 0
 	} else if wasRaw {
@@ -174,6 +176,7 @@ func (c *Cursor) leave(next int64) {
 	c.last, c.offset = c.lastRow(), next
 	c.witness.note(c.cur, len(c.cur.blocks))
 	c.pipe.retire(c.cur, !c.cfg.AliasBodies)
+	c.sameBlock = 0
 	c.cur, c.rows, c.pos, c.given, c.row, c.tx = nil, nil, 0, 0, &noRow, nil
 	if c.mapping != nil {
 		c.mapping.releaseBefore(next)
@@ -228,6 +231,7 @@ func (c *Cursor) fail(offset int64, cause error) {
 
 func (c *Cursor) stop(offset int64, err error) {
 	c.last, c.offset, c.err = c.lastRow(), offset, err
+	c.sameBlock = 0
 	c.cur, c.rows, c.pos, c.given, c.row, c.tx, c.queued = nil, nil, 0, 0, &noRow, nil, nil
 	c.pipe.cancel()
 }

@@ -23,6 +23,8 @@ type Config struct {
 	AliasBodies      bool
 	Workers          int
 	Limit            int
+	// Check, if set, is asked about each row by the worker that decodes it. An error makes the row's block unreadable.
+	Check func(*format.XRow) error
 	// Growing keeps open transactions at the end of the file, for Resume.
 	Growing bool
 }
@@ -95,7 +97,7 @@ func start(c *Cursor, w window) (*Cursor, error) {
 	c.pipe = pipeline{
 		framer:  framer{window: w, limit: cmp.Or(c.cfg.Limit, frame.DefaultLimit), skip: c.cfg.SkipCorrupt},
 		workers: min(cmp.Or(c.cfg.Workers, ordered.DefaultWorkers()), ordered.MaxWorkers),
-		mapped:  c.mapping != nil, rowBytes: usualRowBytes,
+		mapped:  c.mapping != nil, rowBytes: usualRowBytes, check: c.cfg.Check,
 	}
 	if !c.cfg.AliasBodies {
 		c.lendMode = modeCopy

@@ -1,6 +1,9 @@
 package cursor
 
-import "github.com/xlog/xlog/internal/ordered"
+import (
+	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/ordered"
+)
 
 const (
 	batchesPerWorker = 3
@@ -14,6 +17,7 @@ type pipeline struct {
 	framer
 	workers int
 	mapped  bool
+	check   func(*format.XRow) error
 	mode    mode // how far to decode from now on
 
 	queue    *ordered.Queue[*batch] // nil until there is a second batch to work on
@@ -69,7 +73,7 @@ func (p *pipeline) cut(wait bool) *batch {
 		p.idle = append(p.idle, b)
 		return nil
 	}
-	b.mode, b.limit, b.mapped, b.rowBytes = p.mode, p.limit, p.mapped, p.rowBytes
+	b.mode, b.limit, b.mapped, b.rowBytes, b.check = p.mode, p.limit, p.mapped, p.rowBytes, p.check
 	if b.mode == modeCopy && len(b.blocks) > 0 {
 		b.arena = pop(&p.spare)
 	}

@@ -45,6 +45,15 @@ func (c *Cursor) NextTx() (*Tx, error) {
 // nextTx sets tx to the next whole transaction. As a rule that is a slice of the
 // batch's rows; one that is interleaved or spans batches is gathered row by row.
 func (c *Cursor) nextTx(need mode) bool {
+	// Most transactions follow another in the same block, which leaves nothing to work out.
+	if c.pos < c.sameBlock && c.byTx && c.cur.mode >= need {
+		if n := txn.Whole(c.rows[c.pos:c.sameBlock]); n > 0 {
+			c.beforeTx, c.tx = c.lastRow(), c.rows[c.pos:c.pos+n:c.pos+n]
+			c.pos += n
+			return true
+		}
+	}
+	c.sameBlock = 0
 	if len(c.queued) > 0 {
 		c.fail(c.txOffset, fmt.Errorf("%w: some of its rows were read one by one", txn.ErrIncomplete))
 	}
@@ -61,8 +70,12 @@ func (c *Cursor) nextTx(need mode) bool {
 		if n > 0 && (n == 1 || c.fitsLimit(n)) {
 			c.tx = c.rows[c.pos : c.pos+n : c.pos+n]
 			c.pos += n
-			if c.lendsMapping() && !c.probe() {
-				return false
+			if c.lendsMapping() {
+				if !c.probe() {
+					return false
+				}
+			} else if !c.cfg.SkipCorrupt {
+				c.sameBlock = c.cur.blocks[block].rowEnd
 			}
 		} else if !c.gather() {
 			continue

@@ -11,17 +11,41 @@ import (
 )
 
 // CheckDecoded is [Check] for a row from a reader, whose body is known to be one whole map.
-// It need not walk the tuple of the usual INSERT or REPLACE again.
+// It need not walk the last value of the usual bodies again.
 func CheckDecoded(filetype format.Filetype, row *format.XRow) error {
-	const space, tuple = byte(iproto.IPROTO_SPACE_ID), byte(iproto.IPROTO_TUPLE)
-	b, isLog := row.BodyRaw, filetype == format.FiletypeXLOG
-	if row.Type == iproto.IPROTO_INSERT && (isLog || filetype == format.FiletypeSNAP) || row.Type == iproto.IPROTO_REPLACE && isLog {
-		if len(b) > 8 && b[0] == 0x82 && b[1] == space &&
-			(b[2] == 0xcd && b[5] == tuple && mp.KindOf(b[6]) == mp.Array || b[2] == 0xce && b[7] == tuple && mp.KindOf(b[8]) == mp.Array) {
-			return nil
-		}
+	if (filetype == format.FiletypeXLOG || filetype == format.FiletypeSNAP && row.Type == iproto.IPROTO_INSERT) && isUsual(row) {
+		return nil
 	}
 	return Check(filetype, row)
+}
+
+// isUsual recognises the bodies that Tarantool writes for INSERT, REPLACE, DELETE and UPDATE by the primary key.
+func isUsual(row *format.XRow) bool {
+	b, i := row.BodyRaw, 5
+	if len(b) < 7 || b[1] != byte(iproto.IPROTO_SPACE_ID) || b[2] != 0xcd && b[2] != 0xce {
+		return false
+	}
+	if b[2] == 0xce {
+		i += 2
+	}
+	isArray := func(key iproto.Key) bool { return i+1 < len(b) && b[i] == byte(key) && mp.KindOf(b[i+1]) == mp.Array }
+	switch row.Type {
+	case iproto.IPROTO_INSERT, iproto.IPROTO_REPLACE:
+		return b[0] == 0x82 && isArray(iproto.IPROTO_TUPLE)
+	case iproto.IPROTO_DELETE:
+		return b[0] == 0x82 && isArray(iproto.IPROTO_KEY)
+	case iproto.IPROTO_UPDATE:
+		if b[0] == 0x84 && i+1 < len(b) && b[i] == byte(iproto.IPROTO_INDEX_BASE) && b[i+1] <= 1 {
+			i += 2
+		} else if b[0] != 0x83 {
+			return false
+		}
+		if isArray(iproto.IPROTO_KEY) {
+			i, _ = mp.Skip(b, i+1)
+			return isArray(iproto.IPROTO_TUPLE)
+		}
+	}
+	return false
 }
 
 // Check returns why Tarantool could not load row from a file of the given type, if it could not.

@@ -1,8 +1,9 @@
 package sample
 
 import (
+	"bytes"
 	"errors"
-	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,11 +50,19 @@ func ReadTxs(tb testing.TB, data []byte, opts ...reader.Option) (txs [][]format.
 	return txs
 }
 
+// SameRow reports whether every field of a and b is the same. It is many times quicker than reflection.
+func SameRow(a, b format.XRow) bool {
+	sameBytes := func(x, y []byte) bool { return bytes.Equal(x, y) && (x == nil) == (y == nil) }
+	return a.Type == b.Type && a.Position() == b.Position() && a.GroupID == b.GroupID && a.TSN == b.TSN &&
+		a.Timestamp == b.Timestamp && a.Flags == b.Flags && a.StreamID == b.StreamID &&
+		sameBytes(a.BodyRaw, b.BodyRaw) && sameBytes(a.HeaderRaw, b.HeaderRaw)
+}
+
 // WantTxs ends the test unless got and want are the same transactions.
 func WantTxs(tb testing.TB, got, want [][]format.XRow) {
 	tb.Helper()
 	for i := range min(len(got), len(want)) {
-		if !reflect.DeepEqual(got[i], want[i]) {
+		if !slices.EqualFunc(got[i], want[i], SameRow) {
 			tb.Fatalf("transaction %d is\n%+.60v\nwant\n%+.60v", i, got[i], want[i])
 		}
 	}
