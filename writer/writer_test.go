@@ -18,6 +18,9 @@ import (
 
 func TestEveryWayOfWritingReadsBack(t *testing.T) {
 	for seed := range uint64(8) {
+		if sample.Race && seed > 2 {
+			break
+		}
 		rng := rand.New(rand.NewPCG(seed, 0))
 		want := sample.Txs(seed, 2000)
 		w, path := create(t, writer.Sync(writer.SyncNone), writer.WithWorkers(1+int(seed%3)),
