@@ -82,7 +82,10 @@ func (s *soak) readRow() bool {
 
 func (s *soak) needRow() {
 	if !s.readRow() {
-		s.t.Fatalf("tail ended after %v: %v: %s", s.printed.VClock(), s.tail.Wait(), &s.tail.stderr)
+		// Where the instance stands tells a stalled follower from a stalled writer.
+		at, err := s.in.TryEval(`return require('json').encode{box.info.lsn, writers, require('fio').listdir('.')}`)
+		s.t.Fatalf("%v ended after %v: %v: %s\nTarantool is at %v (%v), and has logged:\n%s",
+			s.tail.Args, s.printed.VClock(), s.tail.Wait(), &s.tail.stderr, at, err, s.in.Log())
 	}
 }
 
