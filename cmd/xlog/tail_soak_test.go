@@ -16,7 +16,8 @@ import (
 	"github.com/xlog/xlog/internal/tntest"
 )
 
-// soakLoad writes plain, local and mixed transactions from several fibers, until stop is set.
+// soakLoad writes plain, local and mixed transactions from several fibers, until stop is set. They outlive
+// a failed write: at a checkpoint, Tarantool 2.6 can delete the xlog that it is just creating.
 const soakLoad = `
 	local fiber = require('fiber')
 	local s, loc = box.space.s, box.space.loc
@@ -24,7 +25,7 @@ const soakLoad = `
 	for _ = 1, writers do
 		fiber.create(function()
 			while not stop do
-				box.atomic(function()
+				pcall(box.atomic, function()
 					for _ = 1, math.random(3) do
 						local space = math.random(4) == 1 and loc or s
 						space:replace{math.random(100), string.rep('x', math.random(200))}
