@@ -27,7 +27,7 @@ type build struct {
 func (p *plan) noteIndexes(l *log, tx []format.XRow) {
 	for i := range tx {
 		row := &tx[i]
-		if space, _ := rowinfo.SpaceID(row); space != spaceIndex {
+		if space, _ := rowinfo.SpaceID(row); space != rowinfo.SpaceIndex {
 			continue
 		}
 		body, _ := format.DecodeDMLBody(row.Type, row.BodyRaw) // it has been checked

@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	spaceGCConsumers   = 388
-	spaceRecoveryPoint = 396
 
 	// clusterByUUID is the secondary index of _cluster.
 	clusterByUUID = 1
@@ -24,9 +22,9 @@ const (
 // keyLength returns how many leading fields are the primary key of a space that holds identities, or 0 for any other space.
 func keyLength(space uint64) int {
 	switch space {
-	case spaceSchema, spaceCluster, spaceGCConsumers:
+	case rowinfo.SpaceSchema, rowinfo.SpaceCluster, rowinfo.SpaceGCConsumers:
 		return 1
-	case spaceRecoveryPoint:
+	case rowinfo.SpaceRecoveryPoint:
 		return 3
 	}
 	return 0
@@ -53,11 +51,11 @@ func (c *identityChange) fieldsOf(body *format.DMLBody) systemFields {
 		id, vclock = c.editID, c.editVClock
 	}
 	switch {
-	case body.SpaceID == spaceCluster:
+	case body.SpaceID == rowinfo.SpaceCluster:
 		return systemFields{{"id", id}, {"uuid", instance}}
-	case body.SpaceID == spaceGCConsumers:
+	case body.SpaceID == rowinfo.SpaceGCConsumers:
 		return systemFields{{"uuid", instance}, {"vclock", vclock}}
-	case body.SpaceID == spaceRecoveryPoint:
+	case body.SpaceID == rowinfo.SpaceRecoveryPoint:
 		return systemFields{{"timestamp", nil}, {"replica_id", id}}
 	case isReplicaSetKey(body):
 		return systemFields{{"key", nil}, {"value", replicaSet}}
@@ -81,7 +79,7 @@ func schemaKey(body *format.DMLBody) string {
 }
 
 func isReplicaSetKey(body *format.DMLBody) bool {
-	return body.SpaceID == spaceSchema && (schemaKey(body) == "cluster" || schemaKey(body) == "replicaset_uuid")
+	return body.SpaceID == rowinfo.SpaceSchema && (schemaKey(body) == "cluster" || schemaKey(body) == "replicaset_uuid")
 }
 
 func (fields systemFields) editTuple(tuple []byte) []byte {
@@ -107,7 +105,7 @@ func (c *identityChange) editRequest(row *format.XRow) []byte {
 	}
 	if body.IndexID == 0 {
 		edits[uint64(iproto.IPROTO_KEY)] = fields.editTuple
-	} else if body.SpaceID == spaceCluster && body.IndexID == clusterByUUID {
+	} else if body.SpaceID == rowinfo.SpaceCluster && body.IndexID == clusterByUUID {
 		edits[uint64(iproto.IPROTO_KEY)] = fields[1:].editTuple
 	}
 	return editBody(row.BodyRaw, edits)
@@ -180,7 +178,7 @@ func compareValues(a, b []byte) int {
 
 // follow notes what a row says of the instance's replica id or replica set.
 func (id *Identity) follow(row *format.XRow) {
-	if space, _ := rowinfo.SpaceID(row); space != spaceSchema && space != spaceCluster {
+	if space, _ := rowinfo.SpaceID(row); space != rowinfo.SpaceSchema && space != rowinfo.SpaceCluster {
 		return
 	}
 	body, _ := format.DecodeDMLBody(row.Type, row.BodyRaw)
@@ -188,7 +186,7 @@ func (id *Identity) follow(row *format.XRow) {
 	switch {
 	case isReplicaSetKey(&body):
 		id.ReplicaSet = cmp.Or(uuidIn(fieldOf(&body, 1)), id.ReplicaSet)
-	case body.SpaceID != spaceCluster:
+	case body.SpaceID != rowinfo.SpaceCluster:
 	case uuidIn(fieldOf(&body, 1)) == id.Instance:
 		id.ReplicaID = uint32(first.UintMax(format.MaxReplicaID))
 	case row.Type == iproto.IPROTO_DELETE && (uuidIn(fieldOf(&body, 0)) == id.Instance || first.Uint32() == id.ReplicaID):

@@ -125,7 +125,7 @@ func (sv *snapshotSurvey) end(sealed bool) error {
 		sv.all = append(sv.all, newLoss(sv.Path, sv.Size, sv.Size, fmt.Errorf("%w: the file has no EOF marker", reader.ErrTruncated)))
 	}
 	// Tarantool ends only the last block before it is full.
-	looksComplete := sv.short && !sv.irregular && sv.space >= spaceCluster
+	looksComplete := sv.short && !sv.irregular && sv.space >= rowinfo.SpaceCluster
 	for i := sv.settled; i < len(sv.all); i++ {
 		l := &sv.all[i]
 		if !sv.pastSystem && !looksComplete {

@@ -13,21 +13,6 @@ import (
 	"github.com/xlog/xlog/schema"
 )
 
-// More system spaces.
-const (
-	spaceDeferredDelete = 257
-	spaceSequence       = 284
-	spaceSequenceData   = 285
-	spaceFunc           = 296
-	spaceUser           = 304
-	spacePriv           = 312
-	spaceTrigger        = 328
-	spaceSpaceSequence  = 340
-	spaceForeignKey     = 356
-	spaceCheck          = 364
-	spaceFuncIndex      = 372
-)
-
 // An object is a tuple of a system space, by its normalized primary key.
 type object struct {
 	space uint32
@@ -52,27 +37,27 @@ type reference struct {
 }
 
 var references = []reference{
-	{spaceDeferredDelete, 1, rowinfo.SpaceSpace, ""},
-	{rowinfo.SpaceSpace, 2, spaceUser, ""},
+	{rowinfo.SpaceDeferredDelete, 1, rowinfo.SpaceSpace, ""},
+	{rowinfo.SpaceSpace, 2, rowinfo.SpaceUser, ""},
 	{rowinfo.SpaceIndex, 1, rowinfo.SpaceSpace, ""},
 	{rowinfo.SpaceTruncate, 1, rowinfo.SpaceSpace, ""},
-	{spaceSequence, 2, spaceUser, ""},
-	{spaceSequenceData, 1, spaceSequence, ""},
-	{spaceFunc, 2, spaceUser, ""},
-	{spacePriv, 1, spaceUser, ""},
-	{spacePriv, 2, spaceUser, ""},
-	{spacePriv, 4, rowinfo.SpaceSpace, "space"},
-	{spacePriv, 4, spaceSequence, "sequence"},
-	{spacePriv, 4, spaceFunc, "function"},
-	{spacePriv, 4, spaceUser, "role"},
-	{spaceTrigger, 2, rowinfo.SpaceSpace, ""},
-	{spaceSpaceSequence, 1, rowinfo.SpaceSpace, ""},
-	{spaceSpaceSequence, 2, spaceSequence, ""},
-	{spaceForeignKey, 2, rowinfo.SpaceSpace, ""},
-	{spaceForeignKey, 3, rowinfo.SpaceSpace, ""},
-	{spaceCheck, 1, rowinfo.SpaceSpace, ""},
-	{spaceFuncIndex, 1, rowinfo.SpaceSpace, ""},
-	{spaceFuncIndex, 3, spaceFunc, ""},
+	{rowinfo.SpaceSequence, 2, rowinfo.SpaceUser, ""},
+	{rowinfo.SpaceSequenceData, 1, rowinfo.SpaceSequence, ""},
+	{rowinfo.SpaceFunc, 2, rowinfo.SpaceUser, ""},
+	{rowinfo.SpacePriv, 1, rowinfo.SpaceUser, ""},
+	{rowinfo.SpacePriv, 2, rowinfo.SpaceUser, ""},
+	{rowinfo.SpacePriv, 4, rowinfo.SpaceSpace, "space"},
+	{rowinfo.SpacePriv, 4, rowinfo.SpaceSequence, "sequence"},
+	{rowinfo.SpacePriv, 4, rowinfo.SpaceFunc, "function"},
+	{rowinfo.SpacePriv, 4, rowinfo.SpaceUser, "role"},
+	{rowinfo.SpaceTrigger, 2, rowinfo.SpaceSpace, ""},
+	{rowinfo.SpaceSpaceSequence, 1, rowinfo.SpaceSpace, ""},
+	{rowinfo.SpaceSpaceSequence, 2, rowinfo.SpaceSequence, ""},
+	{rowinfo.SpaceForeignKey, 2, rowinfo.SpaceSpace, ""},
+	{rowinfo.SpaceForeignKey, 3, rowinfo.SpaceSpace, ""},
+	{rowinfo.SpaceCheck, 1, rowinfo.SpaceSpace, ""},
+	{rowinfo.SpaceFuncIndex, 1, rowinfo.SpaceSpace, ""},
+	{rowinfo.SpaceFuncIndex, 3, rowinfo.SpaceFunc, ""},
 }
 
 // idIn returns a field of a tuple, counted from 1, if it is an id.
@@ -101,7 +86,7 @@ func (m *model) has(o object) bool {
 // checkReplace returns why an INSERT whose key is taken cannot become a REPLACE. In most
 // system spaces that would alter an old object, where a new one with the same id was meant.
 func (m *model) checkReplace(space *schema.Space, primary string) error {
-	if !rowinfo.IsSystemSpace(uint64(space.ID)) || slices.Contains([]uint32{spaceSchema, spaceSequenceData, spacePriv}, space.ID) {
+	if !rowinfo.IsSystemSpace(uint64(space.ID)) || slices.Contains([]uint32{rowinfo.SpaceSchema, rowinfo.SpaceSequenceData, rowinfo.SpacePriv}, space.ID) {
 		return nil
 	}
 	if m.strict && space.ID != rowinfo.SpaceTruncate {
@@ -126,7 +111,7 @@ func (m *model) checkSystem(space uint32, old, tuple []byte) error {
 	if space == rowinfo.SpaceIndex {
 		return m.checkIndex(old, tuple)
 	}
-	if id, _ := idIn(tuple, 1); space == spaceSpaceSequence && tuple != nil && m.schema.Space(id).Index(0) == nil {
+	if id, _ := idIn(tuple, 1); space == rowinfo.SpaceSpaceSequence && tuple != nil && m.schema.Space(id).Index(0) == nil {
 		return fmt.Errorf("space %d has no primary index", id)
 	}
 	return nil
@@ -158,7 +143,7 @@ func (m *model) checkIndex(old, tuple []byte) error {
 		return fmt.Errorf("space %q has no primary index", space.Name)
 	case tuple == nil && m.displaced[objectAt(rowinfo.SpaceSpace, id)]:
 		return fmt.Errorf("it is meant for a later space with the id of %q", space.Name)
-	case tuple == nil && index == 0 && (len(space.Indexes) > 1 || m.isReferredTo(reference{from: spaceSpaceSequence, field: 1}, id)):
+	case tuple == nil && index == 0 && (len(space.Indexes) > 1 || m.isReferredTo(reference{from: rowinfo.SpaceSpaceSequence, field: 1}, id)):
 		return fmt.Errorf("space %q still has a secondary index or a sequence", space.Name)
 	}
 	return nil

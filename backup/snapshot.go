@@ -17,14 +17,6 @@ import (
 	"github.com/xlog/xlog/schema"
 )
 
-// The system spaces that the jobs look into.
-const (
-	spaceSchema    = 272
-	spaceIndex     = 288
-	spaceCluster   = 320
-	firstUserSpace = 512
-)
-
 const adviceDamagedSnapshot = "fetch the file again, or restore from an older snapshot; Tarantool does not fall back to one by itself"
 
 // A snapshot is what reading one showed.
@@ -88,10 +80,10 @@ func (c *snapshotCheck) row(r *reader.Reader, snap *snapshot, row *format.XRow) 
 		return nil
 	}
 	space, _ := rowinfo.SpaceID(row)
-	if c.pastSystem = space >= firstUserSpace; c.pastSystem && c.rows == 1 {
+	if c.pastSystem = space >= rowinfo.FirstUserSpace; c.pastSystem && c.rows == 1 {
 		return fmt.Errorf("%w: the snapshot does not start with the system spaces", format.ErrMalformed)
 	}
-	if space == spaceCluster {
+	if space == rowinfo.SpaceCluster {
 		c.registered = c.registered || memberUUID(row) == snap.InstanceUUID
 	}
 	return nil

@@ -7,9 +7,6 @@ import (
 	"github.com/xlog/xlog/internal/rowinfo"
 )
 
-// firstUserSpace is the lowest id of a space that is not a system space.
-const firstUserSpace = 512
-
 // A selection is the flags that choose rows, with the meanings that they have in tt cat.
 type selection struct {
 	from, to         lsnFlag
@@ -47,7 +44,7 @@ func (s *selection) keeps(row *format.XRow) bool {
 	if s.spaces != nil {
 		return ok && s.spaces.has(space)
 	}
-	return !ok || space >= firstUserSpace
+	return !ok || space >= rowinfo.FirstUserSpace
 }
 
 // inRange reports whether row passes the flags that do not look at its space.

@@ -19,7 +19,7 @@ var userFields = []string{"id", "owner", "name", "type", "auth", "auth_history",
 // Body decodes the body of a data row for showing: in _user, whatever may be a password hash is
 // replaced by the string "<hidden>". Each key that the body has no field for goes to other.
 func (e *Event) Body(body *format.DMLBody, other func(key uint64, value []byte)) error {
-	secret := e.Table.ID == spaceUser || e.Table.ID == spaceUserView
+	secret := e.Table.ID == rowinfo.SpaceUser || e.Table.ID == rowinfo.SpaceUserView
 	err := format.DecodeDMLBodyInto(body, e.Row.Type, e.Row.BodyRaw, format.DecodeOptions{OnUnknown: func(key uint64, value []byte) error {
 		if secret {
 			value = hidden
@@ -27,7 +27,7 @@ func (e *Event) Body(body *format.DMLBody, other func(key uint64, value []byte))
 		other(key, value)
 		return nil
 	}})
-	if err != nil || !secret && body.SpaceID != spaceUser { // a body may give two ids
+	if err != nil || !secret && body.SpaceID != rowinfo.SpaceUser { // a body may give two ids
 		return err
 	}
 	for _, tuple := range []*[]byte{&body.Tuple, &body.OldTuple, &body.NewTuple} {
@@ -46,7 +46,7 @@ func (e *Event) Body(body *format.DMLBody, other func(key uint64, value []byte))
 
 // OtherBody returns the body of any other row for showing. Of an unknown request to _user, only the space id is left.
 func (e *Event) OtherBody() []byte {
-	if id, _ := rowinfo.SpaceID(e.Row); id == spaceUser {
+	if id, _ := rowinfo.SpaceID(e.Row); id == rowinfo.SpaceUser {
 		return mp.AppendUint(append(mp.AppendMap(nil, 1), byte(iproto.IPROTO_SPACE_ID)), id)
 	}
 	return e.Row.BodyRaw

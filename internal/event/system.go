@@ -12,23 +12,13 @@ import (
 	"github.com/xlog/xlog/internal/update"
 )
 
-const (
-	spaceUser          = 304
-	spaceUserView      = 305
-	spacePriv          = 312
-	spaceSpaceSequence = 340
-	spaceForeignKey    = 356
-	spaceCheck         = 364
-	spaceFuncIndex     = 372
-)
-
 // systemNames has the system spaces that have rows. Their ids are the same in every version.
 var systemNames = map[uint32]string{
 	257: "_vinyl_deferred_delete", 272: "_schema", 276: "_collation", rowinfo.SpaceSpace: "_space",
-	284: "_sequence", 285: "_sequence_data", rowinfo.SpaceIndex: "_index", 296: "_func", spaceUser: "_user",
-	spacePriv: "_priv", 320: "_cluster", 328: "_trigger", rowinfo.SpaceTruncate: "_truncate",
-	spaceSpaceSequence: "_space_sequence", spaceForeignKey: "_fk_constraint", spaceCheck: "_ck_constraint",
-	spaceFuncIndex: "_func_index", 388: "_gc_consumers", 396: "_recovery_point",
+	284: "_sequence", 285: "_sequence_data", rowinfo.SpaceIndex: "_index", 296: "_func", rowinfo.SpaceUser: "_user",
+	rowinfo.SpacePriv: "_priv", 320: "_cluster", 328: "_trigger", rowinfo.SpaceTruncate: "_truncate",
+	rowinfo.SpaceSpaceSequence: "_space_sequence", rowinfo.SpaceForeignKey: "_fk_constraint", rowinfo.SpaceCheck: "_ck_constraint",
+	rowinfo.SpaceFuncIndex: "_func_index", 388: "_gc_consumers", 396: "_recovery_point",
 }
 
 // IsSystemName reports whether name is that of a system space, which a [Ref] knows with no schema.
@@ -47,10 +37,10 @@ func attachedTo(table uint32, row *format.XRow) (uint32, bool) {
 		fields = body.Key
 	}
 	switch table {
-	case spaceSpaceSequence, spaceCheck, spaceFuncIndex:
-	case spaceForeignKey:
+	case rowinfo.SpaceSpaceSequence, rowinfo.SpaceCheck, rowinfo.SpaceFuncIndex:
+	case rowinfo.SpaceForeignKey:
 		at = 2
-	case spacePriv:
+	case rowinfo.SpacePriv:
 		if at = 4; body.Key != nil { // the key leaves out the grantor
 			at = 3
 		}

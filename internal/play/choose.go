@@ -98,7 +98,7 @@ func (c *chooser) wants(row *format.XRow, req *request, body *format.DMLBody, in
 			c.left.Drops++
 		}
 		return false
-	case inSnapshot && (body.SpaceID == spaceSchema || body.SpaceID == spaceSequenceData || body.SpaceID == spacePriv):
+	case inSnapshot && (body.SpaceID == rowinfo.SpaceSchema || body.SpaceID == rowinfo.SpaceSequenceData || body.SpaceID == rowinfo.SpacePriv):
 		req.typ = iproto.IPROTO_REPLACE // the target may have the key already
 	}
 	return true

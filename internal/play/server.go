@@ -8,6 +8,8 @@ import (
 
 	"github.com/tarantool/go-iproto"
 	"github.com/tarantool/go-tarantool/v3"
+
+	"github.com/xlog/xlog/internal/rowinfo"
 )
 
 const dialTimeout = 10 * time.Second
@@ -59,7 +61,7 @@ func isCode(err error, code iproto.Error) bool {
 
 // refusal returns the server's reason for not applying r.
 func (r *request) refusal(code iproto.Error, message string) error {
-	if r.space == spaceUser {
+	if r.space == rowinfo.SpaceUser {
 		return fmt.Errorf("%v; the server's text is withheld, as it may quote password hashes", code)
 	}
 	return errors.New(message)

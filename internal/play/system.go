@@ -10,16 +10,6 @@ import (
 	"github.com/xlog/xlog/internal/rowinfo"
 )
 
-// The ids of system spaces.
-const (
-	spaceSchema       = 272
-	spaceCollation    = 276
-	spaceSequenceData = 285
-	spaceFunc         = 296
-	spaceUser         = 304
-	spacePriv         = 312
-)
-
 const (
 	lastBuiltInUser      = 31
 	lastBuiltInCollation = 276
@@ -30,8 +20,8 @@ var identityKeys = []string{"cluster", "cluster_name", "replicaset_uuid", "repli
 
 // ofInstance reports whether a row of schema.KindSystem would be false or harmful on another instance.
 func ofInstance(body *format.DMLBody) bool {
-	if body.SpaceID != spaceSchema {
-		return body.SpaceID != spaceSequenceData
+	if body.SpaceID != rowinfo.SpaceSchema {
+		return body.SpaceID != rowinfo.SpaceSequenceData
 	}
 	key := mp.NewScanner(body.Key)
 	if body.Key == nil {
@@ -60,17 +50,17 @@ func (b *builtIns) has(row *format.XRow) bool {
 	switch space {
 	case rowinfo.SpaceTruncate:
 		return true
-	case spaceSchema:
+	case rowinfo.SpaceSchema:
 		is = ofInstance(&body) || string(tuple.Str()) == "max_id" && tuple.Uint() < 512
 	case rowinfo.SpaceSpace, rowinfo.SpaceIndex:
 		is = rowinfo.IsSystemSpace(tuple.Uint())
-	case spaceCollation:
+	case rowinfo.SpaceCollation:
 		is = tuple.Uint() <= lastBuiltInCollation
-	case spaceUser:
+	case rowinfo.SpaceUser:
 		is = tuple.Uint() <= lastBuiltInUser
-	case spaceFunc:
+	case rowinfo.SpaceFunc:
 		is = b.isFunc(&tuple)
-	case spacePriv:
+	case rowinfo.SpacePriv:
 		is = b.isPriv(&tuple)
 	}
 	return is && tuple.Err() == nil
