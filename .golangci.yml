@@ -185,13 +185,13 @@ linters:
           list-mode: lax
           allow: [*internal, *format, *ndjson, *reader, *writer, *filter, *schema, *dir, *rotate, *pipe, *follow, &tools github.com/xlog/xlog/tools]
           deny: *layers
-        layer-wal:
+        layer-wal: # wal and wal/direct do not import each other
           files: ["!$test", "${base-path}/wal/**"]
           list-mode: lax
-          allow: [*internal, *format, *ndjson, *reader, *writer, *filter, *schema, *dir, *rotate, *pipe, *follow, *tools, &wal github.com/xlog/xlog/wal]
+          allow: [*internal, *format, *ndjson, *reader, *writer, *filter, *schema, *dir, *rotate, *pipe, *follow, *tools]
           deny: *layers
         layer-backup:
           files: ["!$test", "${base-path}/backup/**"]
           list-mode: lax
-          allow: [*internal, *format, *ndjson, *reader, *writer, *filter, *schema, *dir, *rotate, *pipe, *follow, *tools, *wal, github.com/xlog/xlog/backup]
+          allow: [*internal, *format, *ndjson, *reader, *writer, *filter, *schema, *dir, *rotate, *pipe, *follow, *tools, github.com/xlog/xlog/wal, github.com/xlog/xlog/backup]
           deny: *layers

@@ -11,6 +11,7 @@ import (
 
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/frame"
+	"github.com/xlog/xlog/internal/jsonline"
 	"github.com/xlog/xlog/ndjson"
 )
 
@@ -149,21 +150,5 @@ func endsInRecord(line []byte) bool {
 }
 
 func (r *lineReader) errorAt(at linePlace, cause error) error {
-	return &lineError{at.lines + 1, &format.PosError{File: r.name, Offset: at.offset, Last: format.Position{LSN: at.tx}, Err: cause}}
+	return jsonline.ErrorAt(at.lines+1, format.PosError{File: r.name, Offset: at.offset, Last: format.Position{LSN: at.tx}, Err: cause})
 }
-
-// A lineError is a PosError that speaks of lines rather than rows.
-type lineError struct {
-	line int64
-	pos  *format.PosError
-}
-
-func (e *lineError) Error() string {
-	last := ""
-	if e.pos.Last.LSN != 0 {
-		last = fmt.Sprintf(" (last good _tx %d)", e.pos.Last.LSN)
-	}
-	return fmt.Sprintf("%s: line %d, offset %d%s: %v", e.pos.File, e.line, e.pos.Offset, last, e.pos.Err)
-}
-
-func (e *lineError) Unwrap() error { return e.pos }

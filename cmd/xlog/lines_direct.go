@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xlog/xlog/ndjson"
-	"github.com/xlog/xlog/wal"
+	"github.com/xlog/xlog/wal/direct"
 )
 
 // A directTail is tail --direct.
@@ -25,7 +25,7 @@ type directTail struct {
 
 	con      *console
 	out      *output
-	direct   *wal.Direct
+	follower *direct.Follower
 	unsynced bool // something has been printed since the cursor was saved
 	savedAt  time.Time
 }
@@ -58,26 +58,26 @@ func (d *directTail) run(ctx context.Context) (err error) {
 	outCtx, release := withGrace(ctx)
 	defer release()
 	d.out = newOutput(outCtx, d.con.stdout)
-	opts := []wal.DirectOption{
-		wal.WithCursorFile(d.start.cursor), wal.WithMaxLineSize(int(d.maxLine)), wal.WithOnNotice(d.note), wal.WithOnCaughtUp(d.commit),
+	opts := []direct.Option{
+		direct.WithCursorFile(d.start.cursor), direct.WithMaxLineSize(int(d.maxLine)), direct.WithOnNotice(d.note), direct.WithOnCaughtUp(d.commit),
 	}
 	if !d.start.fromHead {
-		opts = append(opts, wal.WithFromNow())
+		opts = append(opts, direct.WithFromNow())
 	}
 	if d.skipCorrupt {
-		opts = append(opts, wal.WithSkipFaults(func(fault error) { d.note(fault.Error() + "; going on") }))
+		opts = append(opts, direct.WithSkipFaults(func(fault error) { d.note(fault.Error() + "; going on") }))
 	}
-	if d.direct, err = wal.OpenDirect(ctx, d.pattern, opts...); errors.Is(err, filepath.ErrBadPattern) {
+	if d.follower, err = direct.Open(ctx, d.pattern, opts...); errors.Is(err, filepath.ErrBadPattern) {
 		return usagef("--direct %v", err)
 	} else if err == nil {
-		defer d.direct.Close() //nolint:errcheck // it only reads
+		defer d.follower.Close() //nolint:errcheck // it only reads
 		err = d.print(ctx)
 		err = cmp.Or(d.commit(), err)
 	}
 	switch {
-	case errors.Is(err, wal.ErrTooLarge):
+	case errors.Is(err, direct.ErrTooLarge):
 		return fmt.Errorf("%w; --max-line-size sets the limit, and --skip-corrupt goes on past the line", err)
-	case errors.Is(err, wal.ErrBadLine) || errors.Is(err, wal.ErrFileTruncated):
+	case errors.Is(err, direct.ErrBadLine) || errors.Is(err, direct.ErrFileTruncated):
 		return fmt.Errorf("%w; --skip-corrupt reports this and goes on", err)
 	}
 	return err
@@ -110,7 +110,7 @@ func (d *directTail) print(ctx context.Context) error {
 				return err
 			}
 		}
-		line, err := d.direct.Next(ctx)
+		line, err := d.follower.Next(ctx)
 		if err != nil {
 			return err
 		}
@@ -138,7 +138,7 @@ func (d *directTail) commit() error {
 		}
 		d.unsynced = false
 	}
-	if err := d.direct.Ack(); err != nil {
+	if err := d.follower.Ack(); err != nil {
 		return fmt.Errorf("saving the cursor: %w", err)
 	}
 	return nil

@@ -1,6 +1,6 @@
 //go:build unix
 
-package wal
+package direct
 
 import (
 	"io/fs"

@@ -1,4 +1,4 @@
-package wal
+package direct
 
 import (
 	"errors"
@@ -13,7 +13,7 @@ import (
 // listings holds the directories that have been listed for one purpose.
 type listings map[string][]sighting
 
-func (d *Direct) beside(f *plainFile, dirs listings) (_ []sighting, err error) {
+func (d *Follower) beside(f *plainFile, dirs listings) (_ []sighting, err error) {
 	dir := filepath.Dir(f.path)
 	if _, listed := dirs[dir]; !listed {
 		dirs[dir], err = d.neighbours(dir)
@@ -22,7 +22,7 @@ func (d *Direct) beside(f *plainFile, dirs listings) (_ []sighting, err error) {
 }
 
 // track finds the known files under their present names, and adds the new ones. It returns errStale to be called again.
-func (d *Direct) track() error {
+func (d *Follower) track() error {
 	matches, err := d.matches()
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (d *Direct) track() error {
 }
 
 // relocate looks for f among names, which are the matches with its id, and then in its directory.
-func (d *Direct) relocate(f *plainFile, names []sighting, dirs listings) (found bool, err error) {
+func (d *Follower) relocate(f *plainFile, names []sighting, dirs listings) (found bool, err error) {
 	matched := len(names) > 0
 	if !d.chooses(f.home) { // the cursor was saved with another pattern
 		if !matched {
@@ -124,7 +124,7 @@ func (d *Direct) relocate(f *plainFile, names []sighting, dirs listings) (found 
 }
 
 // isCopiedOver reports whether the name of f, which is open, has gone to a new file with all its bytes, as rsync leaves it.
-func (d *Direct) isCopiedOver(f *plainFile) (bool, error) {
+func (d *Follower) isCopiedOver(f *plainFile) (bool, error) {
 	found, err := d.sightAll([]string{f.path})
 	if err != nil || len(found) == 0 || f.offset == 0 || f.size < f.offset || d.knows(found[0].id) {
 		return false, err
@@ -136,17 +136,17 @@ func (d *Direct) isCopiedOver(f *plainFile) (bool, error) {
 	return whole.isHeldBy(found[0])
 }
 
-func (d *Direct) knows(id fileID) bool {
+func (d *Follower) knows(id fileID) bool {
 	return slices.ContainsFunc(d.files, func(f *plainFile) bool { return f.id == id })
 }
 
-func (d *Direct) chooses(path string) bool {
+func (d *Follower) chooses(path string) bool {
 	ok, _ := filepath.Match(d.pattern, path) // the pattern has been checked
 	return ok && !isCompressed(path)
 }
 
 // namesBeside returns the names that the id of f has in its directory.
-func (d *Direct) namesBeside(f *plainFile, dirs listings) ([]sighting, error) {
+func (d *Follower) namesBeside(f *plainFile, dirs listings) ([]sighting, error) {
 	isOther := func(s sighting) bool { return s.id != f.id || f.handle == nil && isCompressed(s.path) }
 	if same, _ := d.sightAll([]string{f.path}); len(same) > 0 && !isOther(same[0]) {
 		return same, nil
@@ -156,7 +156,7 @@ func (d *Direct) namesBeside(f *plainFile, dirs listings) ([]sighting, error) {
 }
 
 // noticeUnseen tells of files that came and were rotated away, out of the pattern's reach, since the last write to f.
-func (d *Direct) noticeUnseen(f *plainFile, lastWrite time.Time, dirs listings) error {
+func (d *Follower) noticeUnseen(f *plainFile, lastWrite time.Time, dirs listings) error {
 	all, err := d.beside(f, dirs)
 	for _, other := range all {
 		if other.size > 0 && other.modified.After(lastWrite) && looksRotated(f.home, other.path) && !d.chooses(other.path) && !d.knows(other.id) {
@@ -167,7 +167,7 @@ func (d *Direct) noticeUnseen(f *plainFile, lastWrite time.Time, dirs listings) 
 }
 
 // findCopy returns a file that has what was consumed of f, under its name or one that rotation would give it.
-func (d *Direct) findCopy(f *plainFile, dirs listings, taken map[fileID]bool) (sighting, bool, error) {
+func (d *Follower) findCopy(f *plainFile, dirs listings, taken map[fileID]bool) (sighting, bool, error) {
 	if f.offset == 0 {
 		return sighting{}, false, nil
 	}
@@ -184,7 +184,7 @@ func (d *Direct) findCopy(f *plainFile, dirs listings, taken map[fileID]bool) (s
 }
 
 // replaceLost goes on in a copy of f, as after a restore from a backup, or else forgets f.
-func (d *Direct) replaceLost(f *plainFile, dirs listings, taken map[fileID]bool) error {
+func (d *Follower) replaceLost(f *plainFile, dirs listings, taken map[fileID]bool) error {
 	if !d.chooses(f.home) {
 		d.noticef("%s does not match the pattern, so its place is forgotten", f.home)
 		d.forget(func(other *plainFile) bool { return other == f })

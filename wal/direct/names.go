@@ -1,4 +1,4 @@
-package wal
+package direct
 
 import (
 	"cmp"
@@ -48,7 +48,7 @@ func absolutePattern(pattern string) (string, error) {
 }
 
 // matches returns the files that the pattern chooses.
-func (d *Direct) matches() ([]sighting, error) {
+func (d *Follower) matches() ([]sighting, error) {
 	paths, err := filepath.Glob(d.pattern)
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", d.pattern, err)
@@ -62,7 +62,7 @@ func (d *Direct) matches() ([]sighting, error) {
 }
 
 // neighbours returns the files in dir that can be looked at, whether or not they match.
-func (d *Direct) neighbours(dir string) ([]sighting, error) {
+func (d *Follower) neighbours(dir string) ([]sighting, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !isAbsent(err) {
 		return nil, err
@@ -75,7 +75,7 @@ func (d *Direct) neighbours(dir string) ([]sighting, error) {
 	return found, nil
 }
 
-func (d *Direct) sightAll(paths []string) (found []sighting, _ error) {
+func (d *Follower) sightAll(paths []string) (found []sighting, _ error) {
 	for _, path := range paths {
 		if d.isCursor(path) {
 			continue
@@ -92,7 +92,7 @@ func (d *Direct) sightAll(paths []string) (found []sighting, _ error) {
 }
 
 // isCursor reports whether path is the cursor or its draft, by whatever way it leads to their directory.
-func (d *Direct) isCursor(path string) bool {
+func (d *Follower) isCursor(path string) bool {
 	if d.opts.cursor == "" || strings.TrimSuffix(filepath.Base(path), fsys.DraftSuffix) != filepath.Base(d.opts.cursor) {
 		return false
 	}

@@ -1,4 +1,4 @@
-package wal
+package direct
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 )
 
 // visit takes one step in f, the first file of the round: it loads lines, passes a fault, or goes on to the next file.
-func (d *Direct) visit(ctx context.Context, f *plainFile) error {
+func (d *Follower) visit(ctx context.Context, f *plainFile) error {
 	d.chunk = lineChunk{}
 	done, err := d.fill(ctx, f)
 	if errors.Is(err, errRewritten) {
@@ -31,7 +31,7 @@ func (d *Direct) visit(ctx context.Context, f *plainFile) error {
 }
 
 // noticeRepeat tells if f, which begins with start, looks like a copy of a file that has been read under a related name.
-func (d *Direct) noticeRepeat(f *plainFile, start []byte) {
+func (d *Follower) noticeRepeat(f *plainFile, start []byte) {
 	for _, other := range d.files {
 		n := int(min(other.offset, fingerprintSize))
 		if n > 0 && n <= len(start) && (other.home == f.home || looksRotated(other.home, f.home)) && crc32.ChecksumIEEE(start[:n]) == other.head {
@@ -42,11 +42,11 @@ func (d *Direct) noticeRepeat(f *plainFile, start []byte) {
 }
 
 // fill puts the next lines of f in d.chunk, or reports that it has none for now.
-func (d *Direct) fill(ctx context.Context, f *plainFile) (done bool, _ error) {
+func (d *Follower) fill(ctx context.Context, f *plainFile) (done bool, _ error) {
 	if err := d.hold(f); err != nil {
 		return false, err
 	}
-	c, err := f.read(min(f.size, f.offset+lineBufferSize))
+	c, err := f.read(min(f.size, f.offset+chunkSize))
 	if err != nil || f.offset == f.size {
 		return true, err
 	}
@@ -80,7 +80,7 @@ func (d *Direct) fill(ctx context.Context, f *plainFile) (done bool, _ error) {
 }
 
 // takeLine consumes the next line of d.chunk, and returns it unless it is blank or skipped.
-func (d *Direct) takeLine(f *plainFile) (line DirectLine, found bool, _ error) {
+func (d *Follower) takeLine(f *plainFile) (line Line, found bool, _ error) {
 	raw := d.chunk.rest()
 	if i := bytes.IndexByte(raw, '\n'); i >= 0 {
 		raw = raw[:i+1]
@@ -91,13 +91,13 @@ func (d *Direct) takeLine(f *plainFile) (line DirectLine, found bool, _ error) {
 			return line, false, err
 		}
 	} else if found = len(text) > 0; found {
-		line = DirectLine{Path: f.path, Number: f.lines + 1, Offset: f.offset, JSON: bytes.Clone(text)}
+		line = Line{Path: f.path, Number: f.lines + 1, Offset: f.offset, JSON: bytes.Clone(text)}
 	}
 	f.consume(&d.chunk, len(raw))
 	return line, found, nil
 }
 
-func (d *Direct) checkLine(raw, text []byte) error {
+func (d *Follower) checkLine(raw, text []byte) error {
 	if len(raw) > d.opts.maxLine {
 		return frame.TooLarge("the line", d.opts.maxLine)
 	} else if len(text) == 0 {
@@ -115,7 +115,7 @@ func (d *Direct) checkLine(raw, text []byte) error {
 }
 
 // restart deals with a file that no longer holds what was consumed. If it was copied first, the copy has the rest.
-func (d *Direct) restart(f *plainFile) error {
+func (d *Follower) restart(f *plainFile) error {
 	taken := map[fileID]bool{f.id: true}
 	for _, other := range d.files {
 		taken[other.id] = taken[other.id] || other.offset > 0
@@ -146,7 +146,7 @@ func (d *Direct) restart(f *plainFile) error {
 }
 
 // passAll moves past the whole lines of every file.
-func (d *Direct) passAll(ctx context.Context) error {
+func (d *Follower) passAll(ctx context.Context) error {
 	for _, f := range d.files {
 		err := d.hold(f)
 		if err == nil {

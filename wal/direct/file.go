@@ -1,4 +1,4 @@
-package wal
+package direct
 
 import (
 	"bytes"
@@ -10,9 +10,13 @@ import (
 	"time"
 
 	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/jsonline"
 )
 
-const fingerprintSize = 1024
+const (
+	fingerprintSize = 1024
+	chunkSize       = 64 << 10
+)
 
 var (
 	// errStale says that a file has moved or shrunk since the round was planned.
@@ -21,7 +25,7 @@ var (
 	errRewritten = errors.New("the fingerprint differs")
 )
 
-// A plainFile is a file that direct mode follows.
+// A plainFile is a file that is being followed.
 type plainFile struct {
 	filePlace
 	handle   *os.File // nil while it is not among the most active
@@ -67,6 +71,9 @@ func (f *plainFile) release() {
 		f.handle = nil
 	}
 }
+
+// closeRead closes a file that was only read, which cannot lose anything.
+func closeRead(file *os.File) { _ = file.Close() }
 
 func (f *plainFile) bytesAt(from, to int64) ([]byte, error) {
 	data := make([]byte, to-from)
@@ -137,9 +144,9 @@ func (f *plainFile) jump(offset, lines int64) error {
 
 // walk shows more the bytes between two offsets, a piece at a time, until it returns false.
 func (f *plainFile) walk(ctx context.Context, from, to int64, more func(piece []byte, offset int64) bool) error {
-	buf := make([]byte, max(0, min(to-from, lineBufferSize)))
-	for ; from < to; from += lineBufferSize {
-		piece := buf[:min(to-from, lineBufferSize)]
+	buf := make([]byte, max(0, min(to-from, chunkSize)))
+	for ; from < to; from += chunkSize {
+		piece := buf[:min(to-from, chunkSize)]
 		if _, err := f.handle.ReadAt(piece, from); errors.Is(err, io.EOF) {
 			return errStale
 		} else if err != nil {
@@ -196,5 +203,5 @@ func (f *plainFile) isHeldBy(s sighting) (bool, error) {
 
 // errorHere places cause at the first line that is not consumed.
 func (f *plainFile) errorHere(cause error) error {
-	return &lineError{f.lines + 1, &format.PosError{File: f.path, Offset: f.offset, Err: cause}}
+	return jsonline.ErrorAt(f.lines+1, format.PosError{File: f.path, Offset: f.offset, Err: cause})
 }

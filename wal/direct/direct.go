@@ -1,4 +1,9 @@
-package wal
+// Package direct follows plain NDJSON files that another program appends to, chosen by a
+// pattern, and never writes to them. A cursor file keeps the place in each across restarts.
+//
+// A line is one JSON value in UTF-8. CRLF, byte-order marks and blank lines are ordinary input, and an
+// unfinished last line is waited for. The checksummed lines of a durable log are read by package wal.
+package direct
 
 import (
 	"cmp"
@@ -9,20 +14,23 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"github.com/xlog/xlog/internal/frame"
 	"github.com/xlog/xlog/internal/tail"
 	"github.com/xlog/xlog/ndjson"
 )
 
-// The faults of direct mode, beside [ErrTooLarge]. Each comes with a *format.PosError.
+// These are the faults, which [WithSkipFaults] goes on past. Each comes with a *format.PosError.
 var (
+	// ErrTooLarge reports a line that is longer than [WithMaxLineSize] allows.
+	ErrTooLarge = frame.ErrTooLarge
 	// ErrBadLine reports a line that is not one JSON value in UTF-8, or was left unfinished in a rotated file.
 	ErrBadLine = errors.New("bad line")
 	// ErrFileTruncated reports a file that no longer holds what was read from it, or has gone with bytes that were not.
 	ErrFileTruncated = errors.New("the file was truncated or replaced")
 )
 
-// A DirectLine is a line of a plain NDJSON file.
-type DirectLine struct {
+// A Line is a line of a plain NDJSON file.
+type Line struct {
 	Path   string // absolute, and the file's latest known name
 	Number int64  // from 1, counting blank lines
 	Offset int64
@@ -30,10 +38,10 @@ type DirectLine struct {
 	JSON json.RawMessage
 }
 
-// A Direct follows plain NDJSON files that another program appends to, and only ever reads them. It
-// picks up new files, and finishes a renamed file before the one that takes its name. It is not safe for concurrent use.
-type Direct struct {
-	opts    directConfig
+// A Follower delivers the lines of the files that match a pattern. It picks up new files, and
+// finishes a renamed file before the one that takes its name. It is not safe for concurrent use.
+type Follower struct {
+	opts    config
 	pattern string // absolute
 	loop    tail.Loop
 	err     error // sticky
@@ -45,11 +53,11 @@ type Direct struct {
 	saved []filePlace // what the cursor holds; nil if that is not known
 }
 
-// OpenDirect follows the regular files that match pattern, as in [filepath.Match], now or later.
+// Open follows the regular files that match pattern, as in [filepath.Match], now or later.
 // It leaves out its own cursor, and files named *.gz, *.bz2, *.xz and *.zst. The caller must close it.
 // By default it reads all files from the beginning, and stops at the first fault.
-func OpenDirect(ctx context.Context, pattern string, opts ...DirectOption) (_ *Direct, err error) {
-	d := &Direct{opts: directConfig{maxLine: ndjson.MaxLine}}
+func Open(ctx context.Context, pattern string, opts ...Option) (_ *Follower, err error) {
+	d := &Follower{opts: config{maxLine: ndjson.MaxLine}}
 	for _, opt := range opts {
 		opt(&d.opts)
 	}
@@ -82,7 +90,7 @@ func OpenDirect(ctx context.Context, pattern string, opts ...DirectOption) (_ *D
 
 // Next waits for the next line that is not blank. If ctx ends it returns ctx.Err(), and may
 // be called again. Any other error is final, and leaves the position before its cause.
-func (d *Direct) Next(ctx context.Context) (line DirectLine, err error) {
+func (d *Follower) Next(ctx context.Context) (line Line, err error) {
 	if d.err != nil {
 		return line, d.err
 	}
@@ -96,7 +104,7 @@ func (d *Direct) Next(ctx context.Context) (line DirectLine, err error) {
 }
 
 // look goes through the rest of this round and, if that has no line, through one more.
-func (d *Direct) look(ctx context.Context) (line DirectLine, found bool, err error) {
+func (d *Follower) look(ctx context.Context) (line Line, found bool, err error) {
 	for planned := false; err == nil && !found && ctx.Err() == nil; {
 		switch {
 		case len(d.chunk.rest()) > 0:
@@ -113,7 +121,7 @@ func (d *Direct) look(ctx context.Context) (line DirectLine, found bool, err err
 }
 
 // fault returns err, unless the caller has asked to go on past it.
-func (d *Direct) fault(err error) error {
+func (d *Follower) fault(err error) error {
 	if d.opts.skip == nil {
 		return err
 	}
@@ -121,14 +129,14 @@ func (d *Direct) fault(err error) error {
 	return nil
 }
 
-func (d *Direct) noticef(format string, args ...any) {
+func (d *Follower) noticef(format string, args ...any) {
 	if d.opts.notice != nil {
 		d.opts.notice(fmt.Sprintf(format, args...))
 	}
 }
 
 // Close releases the files, and saves nothing. Next then fails with fs.ErrClosed. It returns nil, and may be called again.
-func (d *Direct) Close() error {
+func (d *Follower) Close() error {
 	for _, f := range d.files {
 		f.release()
 	}

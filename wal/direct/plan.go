@@ -1,4 +1,4 @@
-package wal
+package direct
 
 import (
 	"errors"
@@ -14,7 +14,7 @@ const (
 )
 
 // plan starts a round, in which the files that have changed are read, oldest first, up to their present sizes.
-func (d *Direct) plan() error {
+func (d *Follower) plan() error {
 	err := d.track()
 	if errors.Is(err, errStale) {
 		err = d.track()
@@ -55,7 +55,7 @@ func (d *Direct) plan() error {
 }
 
 // noticeWait tells, once for each file, of an unfinished line that its writer may never finish.
-func (d *Direct) noticeWait(f *plainFile) {
+func (d *Follower) noticeWait(f *plainFile) {
 	if f.matched && !f.dirty && !f.refused && !f.awaited && f.offset < f.size && time.Since(f.active) >= rotationGrace {
 		f.awaited = true
 		d.noticef("%s: line %d, offset %d: waiting for a line feed after %d bytes", f.path, f.lines+1, f.offset, f.size-f.offset)
@@ -67,7 +67,7 @@ func (f *plainFile) isReplacedBy(later *plainFile) bool {
 	return later.size > 0 && (later.home == f.home || later.path == f.home || looksRotated(f.home, later.home))
 }
 
-func (d *Direct) measure(f *plainFile) error {
+func (d *Follower) measure(f *plainFile) error {
 	if f.handle != nil {
 		info, err := f.handle.Stat()
 		if err == nil {
@@ -86,7 +86,7 @@ func (d *Direct) measure(f *plainFile) error {
 }
 
 // observe notes the present name and size of f.
-func (d *Direct) observe(f *plainFile, s sighting) {
+func (d *Follower) observe(f *plainFile, s sighting) {
 	if f.offset <= s.size && s.size < f.size {
 		d.noticef("%s: line %d, offset %d: the file has shrunk from %d bytes to %d, and what was cut off had not been read",
 			s.path, f.lines+1, f.offset, f.size, s.size)
@@ -99,7 +99,7 @@ func (d *Direct) observe(f *plainFile, s sighting) {
 }
 
 // hold opens f, and closes the least active file if too many are open.
-func (d *Direct) hold(f *plainFile) error {
+func (d *Follower) hold(f *plainFile) error {
 	if f.handle != nil {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (d *Direct) hold(f *plainFile) error {
 }
 
 // forget closes and drops the files for which gone is true.
-func (d *Direct) forget(gone func(*plainFile) bool) {
+func (d *Follower) forget(gone func(*plainFile) bool) {
 	d.files = slices.DeleteFunc(d.files, func(f *plainFile) bool {
 		if !gone(f) {
 			return false

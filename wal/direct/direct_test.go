@@ -1,4 +1,4 @@
-package wal_test
+package direct_test
 
 import (
 	"context"
@@ -13,19 +13,31 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/internal/sample"
 	"github.com/xlog/xlog/internal/state"
-	"github.com/xlog/xlog/wal"
+	"github.com/xlog/xlog/wal/direct"
 )
 
-// A plainDir is a directory that another program writes, with a Direct that follows it.
+func equal[V any](t *testing.T, got, want V) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Fatalf("(-want +got):\n%s", diff)
+	}
+}
+
+// A plainDir is a directory that another program writes, with a Follower that follows it.
 type plainDir struct {
-	*wal.Direct
+	*direct.Follower
 	t        *testing.T
 	dir      string
 	pattern  string
 	cursor   string
-	opts     []wal.DirectOption
+	opts     []direct.Option
 	notices  []string
 	skipped  []error
 	caughtUp context.CancelFunc
@@ -33,14 +45,14 @@ type plainDir struct {
 
 func newPlainDir(t *testing.T, pattern string) *plainDir {
 	p := &plainDir{t: t, dir: t.TempDir(), pattern: pattern, cursor: filepath.Join(t.TempDir(), "c")}
-	p.opts = []wal.DirectOption{
-		wal.WithOnNotice(func(message string) { p.notices = append(p.notices, message) }),
-		wal.WithOnCaughtUp(func() error { p.caughtUp(); return nil }),
+	p.opts = []direct.Option{
+		direct.WithOnNotice(func(message string) { p.notices = append(p.notices, message) }),
+		direct.WithOnCaughtUp(func() error { p.caughtUp(); return nil }),
 	}
 	return p
 }
 
-// liveAndStopped runs test with changes made while the Direct is open, and with changes made between two runs.
+// liveAndStopped runs test with changes made while the Follower is open, and with changes made between two runs.
 func liveAndStopped(t *testing.T, pattern string, test func(*testing.T, *plainDir, func(change func()))) {
 	t.Run("live", func(t *testing.T) { test(t, newPlainDir(t, pattern), func(change func()) { change() }) })
 	t.Run("stopped", func(t *testing.T) {
@@ -53,39 +65,39 @@ func (p *plainDir) path(name string) string { return filepath.Join(p.dir, name) 
 
 func (p *plainDir) add(name, text string) {
 	file, err := os.OpenFile(p.path(name), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	must(p.t, err)
+	sample.Must(p.t, err)
 	_, err = file.WriteString(text)
-	must(p.t, errors.Join(err, file.Close()))
+	sample.Must(p.t, errors.Join(err, file.Close()))
 }
 
 func (p *plainDir) rewrite(name, text string) {
-	must(p.t, os.WriteFile(p.path(name), []byte(text), 0o600))
+	sample.Must(p.t, os.WriteFile(p.path(name), []byte(text), 0o600))
 }
 
-func (p *plainDir) rename(from, to string) { must(p.t, os.Rename(p.path(from), p.path(to))) }
+func (p *plainDir) rename(from, to string) { sample.Must(p.t, os.Rename(p.path(from), p.path(to))) }
 
-func (p *plainDir) remove(name string) { must(p.t, os.Remove(p.path(name))) }
+func (p *plainDir) remove(name string) { sample.Must(p.t, os.Remove(p.path(name))) }
 
 func (p *plainDir) stop() {
-	if p.Direct != nil {
-		must(p.t, p.Ack())
-		must(p.t, p.Close())
-		p.Direct = nil
+	if p.Follower != nil {
+		sample.Must(p.t, p.Ack())
+		sample.Must(p.t, p.Close())
+		p.Follower = nil
 	}
 }
 
 func (p *plainDir) restartSkipping() {
 	p.stop()
-	p.opts = append(p.opts, wal.WithSkipFaults(func(fault error) { p.skipped = append(p.skipped, fault) }))
+	p.opts = append(p.opts, direct.WithSkipFaults(func(fault error) { p.skipped = append(p.skipped, fault) }))
 }
 
-func (p *plainDir) next() (_ wal.DirectLine, err error) {
-	if p.Direct == nil {
-		if p.Direct, err = wal.OpenDirect(p.t.Context(), p.path(p.pattern), append(p.opts, wal.WithCursorFile(p.cursor))...); err != nil {
-			return wal.DirectLine{}, err
+func (p *plainDir) next() (_ direct.Line, err error) {
+	if p.Follower == nil {
+		if p.Follower, err = direct.Open(p.t.Context(), p.path(p.pattern), append(p.opts, direct.WithCursorFile(p.cursor))...); err != nil {
+			return direct.Line{}, err
 		}
-		opened := p.Direct
-		p.t.Cleanup(func() { must(p.t, opened.Close()) })
+		opened := p.Follower
+		p.t.Cleanup(func() { sample.Must(p.t, opened.Close()) })
 	}
 	ctx, cancel := context.WithCancel(p.t.Context())
 	defer cancel()
@@ -112,14 +124,14 @@ func (p *plainDir) drain() (string, error) {
 func (p *plainDir) want(lines string) {
 	p.t.Helper()
 	got, err := p.drain()
-	must(p.t, err)
+	sample.Must(p.t, err)
 	equal(p.t, got, lines)
 }
 
 func (p *plainDir) wantFault(lines string, kind error, texts ...string) {
 	p.t.Helper()
 	got, err := p.drain()
-	wantError(p.t, err, kind, texts...)
+	sample.WantError(p.t, err, kind, texts...)
 	equal(p.t, got, lines)
 }
 
@@ -131,13 +143,13 @@ func (p *plainDir) wantNotice(text string) {
 }
 
 func (p *plainDir) entries() int {
-	must(p.t, p.Ack())
+	sample.Must(p.t, p.Ack())
 	c, err := state.LoadCursor(p.cursor)
-	must(p.t, err)
+	sample.Must(p.t, err)
 	return len(c.Files)
 }
 
-func TestDirectTakesOrdinaryText(t *testing.T) {
+func TestFollowerTakesOrdinaryText(t *testing.T) {
 	p := newPlainDir(t, "*.log")
 	p.want("")
 	p.wantNotice("no file matches")
@@ -149,24 +161,24 @@ func TestDirectTakesOrdinaryText(t *testing.T) {
 	p.want("")
 	p.add("a.log", "\n")
 	line, err := p.next()
-	must(t, err)
-	equal(t, line, wal.DirectLine{Path: p.path("a.log"), Number: 5, Offset: 25, JSON: []byte(`{"b":3}`)})
+	sample.Must(t, err)
+	equal(t, line, direct.Line{Path: p.path("a.log"), Number: 5, Offset: 25, JSON: []byte(`{"b":3}`)})
 	entries, err := os.ReadDir(p.dir)
-	must(t, err)
+	sample.Must(t, err)
 	equal(t, len(entries), 2)
 }
 
-func TestDirectFromNowCountsWhatItPasses(t *testing.T) {
+func TestFollowerFromNowCountsWhatItPasses(t *testing.T) {
 	p := newPlainDir(t, "*")
-	p.opts = append(p.opts, wal.WithFromNow())
+	p.opts = append(p.opts, direct.WithFromNow())
 	p.add("a", strings.Repeat("old\n", 50000)+"[1")
 	p.want("")
 	p.stop()
 	p.add("a", "]\nbad\n")
-	p.wantFault("[1]", wal.ErrBadLine, "line 50002, offset 200004")
+	p.wantFault("[1]", direct.ErrBadLine, "line 50002, offset 200004")
 }
 
-func TestDirectFinishesARotatedFileFirst(t *testing.T) {
+func TestFollowerFinishesARotatedFileFirst(t *testing.T) {
 	for _, pattern := range []string{"app.log", "app.log*"} {
 		liveAndStopped(t, pattern, func(t *testing.T, p *plainDir, meanwhile func(func())) {
 			p.add("app.log", "1\n")
@@ -182,10 +194,10 @@ func TestDirectFinishesARotatedFileFirst(t *testing.T) {
 	}
 }
 
-func TestDirectTellsOfARotationThatItNeverSaw(t *testing.T) {
+func TestFollowerTellsOfARotationThatItNeverSaw(t *testing.T) {
 	liveAndStopped(t, "app.log", func(t *testing.T, p *plainDir, meanwhile func(func())) {
 		p.add("app.log", "1\n")
-		must(t, os.Chtimes(p.path("app.log"), time.Time{}, time.Now().Add(-time.Hour)))
+		sample.Must(t, os.Chtimes(p.path("app.log"), time.Time{}, time.Now().Add(-time.Hour)))
 		p.want("1")
 		meanwhile(func() { p.rename("app.log", "app.log.2"); p.add("app.log.1", "2\n"); p.add("app.log", "3\n") })
 		p.want("3")
@@ -193,13 +205,13 @@ func TestDirectTellsOfARotationThatItNeverSaw(t *testing.T) {
 	})
 }
 
-func TestDirectReportsALineThatRotationLeftUnfinished(t *testing.T) {
+func TestFollowerReportsALineThatRotationLeftUnfinished(t *testing.T) {
 	for _, rest := range []string{`{"a":`, "12"} {
 		liveAndStopped(t, "app.log", func(t *testing.T, p *plainDir, meanwhile func(func())) {
 			p.add("app.log", "1\n"+rest)
 			p.want("1")
 			meanwhile(func() { p.rename("app.log", "old"); p.add("app.log", "2\n") })
-			p.wantFault("", wal.ErrBadLine, "old: line 2, offset 2", "unfinished")
+			p.wantFault("", direct.ErrBadLine, "old: line 2, offset 2", "unfinished")
 			p.restartSkipping()
 			p.want("2")
 			equal(t, len(p.skipped), 1)
@@ -207,7 +219,7 @@ func TestDirectReportsALineThatRotationLeftUnfinished(t *testing.T) {
 	}
 }
 
-func TestDirectReportsTruncation(t *testing.T) {
+func TestFollowerReportsTruncation(t *testing.T) {
 	same := strings.Repeat(" ", 3000) + "\n"
 	for name, texts := range map[string][2]string{
 		"shorter":                   {"1\n2\n", "3\n"},
@@ -222,8 +234,10 @@ func TestDirectReportsTruncation(t *testing.T) {
 				meanwhile(func() { p.rewrite("a", texts[1]) })
 				for range 2 { // a restart alone does not pass it
 					_, err := p.drain()
-					wantError(t, err, wal.ErrFileTruncated, fmt.Sprintf("line %d,", strings.Count(texts[0], "\n")+1))
-					wantPlace(t, err, p.path("a"), int64(len(texts[0])))
+					sample.WantError(t, err, direct.ErrFileTruncated, fmt.Sprintf("line %d,", strings.Count(texts[0], "\n")+1))
+					if pos := new(format.PosError); !errors.As(err, &pos) || pos.File != p.path("a") || pos.Offset != int64(len(texts[0])) {
+						t.Errorf("got %v, want offset %d of a", err, len(texts[0]))
+					}
 					p.stop()
 				}
 				p.restartSkipping()
@@ -233,7 +247,7 @@ func TestDirectReportsTruncation(t *testing.T) {
 	}
 }
 
-func TestDirectFinishesTheCopyOfATruncatedFile(t *testing.T) {
+func TestFollowerFinishesTheCopyOfATruncatedFile(t *testing.T) {
 	for _, pattern := range []string{"app.log", "app.log*"} {
 		liveAndStopped(t, pattern, func(t *testing.T, p *plainDir, meanwhile func(func())) {
 			p.restartSkipping()
@@ -241,12 +255,12 @@ func TestDirectFinishesTheCopyOfATruncatedFile(t *testing.T) {
 			p.want("1")
 			meanwhile(func() { p.add("app.log.1", "1\n2\n"); p.rewrite("app.log", "3\n4\n5\n") })
 			p.want("2 3 4 5")
-			wantError(t, errors.Join(p.skipped...), wal.ErrFileTruncated, "app.log.1 is a copy")
+			sample.WantError(t, errors.Join(p.skipped...), direct.ErrFileTruncated, "app.log.1 is a copy")
 		})
 	}
 }
 
-func TestDirectIsNotFooledByAReusedInode(t *testing.T) {
+func TestFollowerIsNotFooledByAReusedInode(t *testing.T) {
 	p := newPlainDir(t, "*.log")
 	p.add("a.log", "1\n")
 	p.add("empty.log", "")
@@ -261,7 +275,7 @@ func TestDirectIsNotFooledByAReusedInode(t *testing.T) {
 	equal(t, p.entries(), 1)
 }
 
-func TestDirectGoesOnInARestoredFile(t *testing.T) {
+func TestFollowerGoesOnInARestoredFile(t *testing.T) {
 	p := newPlainDir(t, "a")
 	p.add("a", "1\n")
 	p.want("1")
@@ -272,7 +286,7 @@ func TestDirectGoesOnInARestoredFile(t *testing.T) {
 	p.wantNotice("has the same bytes")
 }
 
-func TestDirectReportsUnreadBytesThatAreGone(t *testing.T) {
+func TestFollowerReportsUnreadBytesThatAreGone(t *testing.T) {
 	p := newPlainDir(t, "*")
 	p.add("a", "1\n[2")
 	p.want("1")
@@ -281,39 +295,39 @@ func TestDirectReportsUnreadBytesThatAreGone(t *testing.T) {
 	p.wantNotice("shrunk from 4 bytes to 3")
 	p.stop()
 	p.remove("a")
-	p.wantFault("", wal.ErrFileTruncated, "line 2, offset 2", "1 bytes")
+	p.wantFault("", direct.ErrFileTruncated, "line 2, offset 2", "1 bytes")
 	p.restartSkipping()
 	p.want("")
 	equal(t, p.entries(), 0)
 }
 
-func TestDirectStopsAtABadLineUntilToldToSkip(t *testing.T) {
+func TestFollowerStopsAtABadLineUntilToldToSkip(t *testing.T) {
 	for _, tc := range []struct {
 		line, text string
 		kind       error
 	}{
-		{`{"a":}`, "byte 6", wal.ErrBadLine},
-		{`{}{}`, "byte 3", wal.ErrBadLine},
-		{"\"\xe9\"", "UTF-8", wal.ErrBadLine},
-		{`"` + strings.Repeat("x", 98) + `"`, "100", wal.ErrTooLarge},
-		{strings.Repeat("x", 300000), "100", wal.ErrTooLarge},
+		{`{"a":}`, "byte 6", direct.ErrBadLine},
+		{`{}{}`, "byte 3", direct.ErrBadLine},
+		{"\"\xe9\"", "UTF-8", direct.ErrBadLine},
+		{`"` + strings.Repeat("x", 98) + `"`, "100", direct.ErrTooLarge},
+		{strings.Repeat("x", 300000), "100", direct.ErrTooLarge},
 	} {
 		p := newPlainDir(t, "a")
-		p.opts = append(p.opts, wal.WithMaxLineSize(100))
+		p.opts = append(p.opts, direct.WithMaxLineSize(100))
 		p.add("a", "1\n"+tc.line+"\n2\nbad\n")
 		p.wantFault("1", tc.kind, "a: line 2, offset 2", tc.text)
 		p.wantFault("", tc.kind)
 		p.restartSkipping()
 		p.want("2")
 		equal(t, len(p.skipped), 2)
-		wantError(t, p.skipped[1], wal.ErrBadLine, "line 4,")
+		sample.WantError(t, p.skipped[1], direct.ErrBadLine, "line 4,")
 	}
 }
 
-func TestDirectRefusesALongLineBeforeItEnds(t *testing.T) {
+func TestFollowerRefusesALongLineBeforeItEnds(t *testing.T) {
 	p := newPlainDir(t, "a")
 	const limit = 200000
-	p.opts = append(p.opts, wal.WithMaxLineSize(limit))
+	p.opts = append(p.opts, direct.WithMaxLineSize(limit))
 	p.restartSkipping()
 	longest := `"` + strings.Repeat("x", limit-3) + `"`
 	p.add("a", longest+"\n"+longest+"xx")
@@ -324,7 +338,7 @@ func TestDirectRefusesALongLineBeforeItEnds(t *testing.T) {
 	equal(t, len(p.skipped), 1)
 }
 
-func TestDirectLetsGoOfOldFiles(t *testing.T) {
+func TestFollowerLetsGoOfOldFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPlainDir(t, "*.log")
 		p.add("a.log", "1\n")
@@ -345,7 +359,7 @@ func TestDirectLetsGoOfOldFiles(t *testing.T) {
 	})
 }
 
-func TestDirectSaysOnceThatALineKeepsItWaiting(t *testing.T) {
+func TestFollowerSaysOnceThatALineKeepsItWaiting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPlainDir(t, "a")
 		p.add("a", "1\r2\r")
@@ -357,7 +371,7 @@ func TestDirectSaysOnceThatALineKeepsItWaiting(t *testing.T) {
 	})
 }
 
-func TestDirectKeepsFewFilesOpen(t *testing.T) {
+func TestFollowerKeepsFewFilesOpen(t *testing.T) {
 	before, err := os.ReadDir("/proc/self/fd")
 	if err != nil {
 		t.Skip("the system does not list descriptors")
@@ -370,24 +384,24 @@ func TestDirectKeepsFewFilesOpen(t *testing.T) {
 		p.want(strings.TrimSpace(strings.Repeat("1 ", 200)))
 	}
 	after, err := os.ReadDir("/proc/self/fd")
-	if must(t, err); len(after) > len(before)+70 {
+	if sample.Must(t, err); len(after) > len(before)+70 {
 		t.Errorf("%d descriptors have become %d", len(before), len(after))
 	}
 }
 
-func TestDirectLeavesOutItsCursorArchivesAndSecondNames(t *testing.T) {
+func TestFollowerLeavesOutItsCursorArchivesAndSecondNames(t *testing.T) {
 	p := newPlainDir(t, "*")
 	p.cursor = p.path("cursor")
 	p.add("a", "1\n")
 	p.add("a.1.gz", "\x1f\x8b\n")
-	must(t, os.Link(p.path("a"), p.path("b")))
-	must(t, os.Mkdir(p.path("sub"), 0o700))
+	sample.Must(t, os.Link(p.path("a"), p.path("b")))
+	sample.Must(t, os.Mkdir(p.path("sub"), 0o700))
 	p.want("1")
 	p.stop()
 	p.want("")
 }
 
-func TestDirectForgetsFilesOfAnotherPattern(t *testing.T) {
+func TestFollowerForgetsFilesOfAnotherPattern(t *testing.T) {
 	p := newPlainDir(t, "*")
 	p.add("a", "1\n")
 	p.add("b", "1\n")
@@ -400,17 +414,17 @@ func TestDirectForgetsFilesOfAnotherPattern(t *testing.T) {
 	p.wantNotice("its place is forgotten")
 }
 
-func TestOpenDirectRefusesWhatCannotWork(t *testing.T) {
+func TestOpenRefusesWhatCannotWork(t *testing.T) {
 	p := newPlainDir(t, "*[")
 	p.wantFault("", filepath.ErrBadPattern)
 	p.pattern = "."
 	p.wantFault("", fs.ErrInvalid, "not a regular file")
 	p.pattern = "*"
-	must(t, state.SaveCursor(fsys.OS{}, p.cursor, state.Cursor{Tx: 1}))
+	sample.Must(t, state.SaveCursor(fsys.OS{}, p.cursor, state.Cursor{Tx: 1}))
 	p.wantFault("", fs.ErrInvalid, "not for direct mode")
 }
 
-func TestDirectGivesEachLineOnceThroughRotationsAndRestarts(t *testing.T) {
+func TestFollowerGivesEachLineOnceThroughRotationsAndRestarts(t *testing.T) {
 	for seed := range uint64(6) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		p := newPlainDir(t, "app.log*")
@@ -419,7 +433,7 @@ func TestDirectGivesEachLineOnceThroughRotationsAndRestarts(t *testing.T) {
 		take := func(n int) {
 			for ; n > 0 && read < written; n-- {
 				if line, err := p.next(); !errors.Is(err, context.Canceled) {
-					must(t, err)
+					sample.Must(t, err)
 					read++
 					equal(t, string(line.JSON), fmt.Sprint(read))
 				}
@@ -449,7 +463,7 @@ func TestDirectGivesEachLineOnceThroughRotationsAndRestarts(t *testing.T) {
 	}
 }
 
-func TestDirectGoesOnInACopyThatReplacesAFile(t *testing.T) {
+func TestFollowerGoesOnInACopyThatReplacesAFile(t *testing.T) {
 	liveAndStopped(t, "a", func(t *testing.T, p *plainDir, meanwhile func(func())) {
 		p.add("a", "1\n[2")
 		p.want("1")
@@ -460,7 +474,7 @@ func TestDirectGoesOnInACopyThatReplacesAFile(t *testing.T) {
 	})
 }
 
-func TestDirectFinishesAReplacedFileThatHasMoreThanItsCopy(t *testing.T) {
+func TestFollowerFinishesAReplacedFileThatHasMoreThanItsCopy(t *testing.T) {
 	p := newPlainDir(t, "a")
 	first := strings.Repeat(" ", 3000) + "1\n" // longer than a fingerprint
 	p.add("a", first)
@@ -472,7 +486,7 @@ func TestDirectFinishesAReplacedFileThatHasMoreThanItsCopy(t *testing.T) {
 	p.wantNotice("may come again")
 }
 
-func TestDirectTellsOfACopyThatPassesForANewFile(t *testing.T) {
+func TestFollowerTellsOfACopyThatPassesForANewFile(t *testing.T) {
 	liveAndStopped(t, "app.log*", func(t *testing.T, p *plainDir, meanwhile func(func())) {
 		p.add("app.log", "1\n2\n")
 		p.want("1 2")

@@ -1,4 +1,4 @@
-package wal
+package direct
 
 import (
 	"errors"
@@ -30,7 +30,7 @@ const idLayout = "%d %d %x %x %d %q"
 
 // Ack durably moves the cursor past all that Next has returned or skipped. That takes two syncs
 // unless nothing has changed, so a busy consumer does it now and then. With no cursor it is an fs.ErrInvalid.
-func (d *Direct) Ack() error {
+func (d *Follower) Ack() error {
 	if d.opts.cursor == "" {
 		return fmt.Errorf("%s: %w: there is no cursor to acknowledge to", d.pattern, fs.ErrInvalid)
 	}
@@ -55,7 +55,7 @@ func (d *Direct) Ack() error {
 }
 
 // load reads the cursor, and reports whether there is one.
-func (d *Direct) load() (bool, error) {
+func (d *Follower) load() (bool, error) {
 	if d.opts.cursor == "" {
 		return false, nil
 	}

@@ -1,4 +1,4 @@
-package wal
+package direct
 
 import (
 	"io/fs"
