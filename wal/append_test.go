@@ -165,7 +165,7 @@ func refusals[T any](t *testing.T, k kit[T]) {
 		k.fill(t, l, 5)
 		equal(t, accepted, numbered(3, 5))
 		equal(t, k.stored(t, disk.Dir()), numbered(1, 5))
-		for tx, err := range wal.Read(disk.Dir(), k.enc, wal.After(2)) {
+		for tx, err := range wal.Read(disk.Dir(), k.enc, wal.FromPosition(2)) {
 			must(t, err)
 			equal(t, wal.Tx[T]{Number: tx.Number, Time: tx.Time}, told[tx.Number-3])
 		}
@@ -356,7 +356,7 @@ func TestXlogRowsGetTheirPlaceFromTheLog(t *testing.T) {
 	row.ReplicaID, row.LSN, row.TSN, row.Flags = 7, 99, 98, iproto.IPROTO_FLAG_COMMIT
 	n, err := l.Append(t.Context(), row, format.XRow{Type: iproto.IPROTO_NOP})
 	must(t, err)
-	tx, err := watch(t, l, wal.After(2)).Next(t.Context())
+	tx, err := watch(t, l, wal.FromPosition(2)).Next(t.Context())
 	must(t, err)
 	seconds := float64(tx.Time.UnixMicro()) / 1e6
 	want := []format.XRow{

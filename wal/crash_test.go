@@ -288,7 +288,7 @@ func TestPruningKeepsTheNextNumberWhenTheNewestFileIsUnsynced(t *testing.T) {
 	wantError(t, l.Close(), wal.ErrFailed)
 	disk.Heal()
 	p, err := wal.PruneOn(disk, disk.Dir(), wal.NDJSON, 0)
-	wantPruned(t, p, err, "newest", 3, 6)
+	wantPruned(t, p, err, wal.HoldNewest, "newest", 3, 6)
 	equal(t, lines.open(t, faultfs.Wrap(t, disk.Crash(faultfs.KeepNothing))).Last(), 7)
 }
 
@@ -312,7 +312,7 @@ func TestPruningFirstSyncsTheCheckpointThatAKilledWriterLeft(t *testing.T) {
 		return nil
 	})
 	p, err := wal.PruneOn(disk, disk.Dir(), wal.NDJSON, 0)
-	wantPruned(t, p, err, "newest", 3)
+	wantPruned(t, p, err, wal.HoldNewest, "newest", 3)
 }
 
 // A power loss can keep later sectors of an unsynced write and lose earlier ones.

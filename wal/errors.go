@@ -18,7 +18,7 @@ var (
 	// ErrFailed reports that a write or sync has failed, which ends the log. A transaction that
 	// was waiting then may or may not be stored. Close the log and open it again to find out.
 	ErrFailed = errors.New("the log has failed")
-	// ErrTooLarge reports a transaction of more than 64 MiB.
+	// ErrTooLarge reports a transaction of more than 64 MiB. It is the same error as reader.ErrTxTooLarge.
 	ErrTooLarge = frame.ErrTooLarge
 
 	// ErrBadTail reports that the newest file ends in bytes that hold no transaction, as a crash leaves

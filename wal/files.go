@@ -14,13 +14,14 @@ type File struct {
 	// First and Last are its lowest and highest numbers, or 0 if it has no transaction.
 	First, Last int64
 	Size        int64
-	// Modified is when a closed file was closed.
+	// Modified is when it was closed, or for the newest file last written.
 	Modified time.Time
 	// Err is a gap before the file, or damage that listing came across. Last is then the number before the damage.
 	Err error
 }
 
-// IsLog reports whether dir has a file that is named as those of a log in enc are.
+// IsLog reports whether dir has a file that is named as those of a log in enc are. It goes by names
+// alone, so Tarantool's own directory passes for [Xlog]. A directory that cannot be read has none.
 func IsLog[T any](dir string, enc Encoding[T]) bool {
 	files, _ := storeAt(dir, enc).list()
 	return len(files) > 0

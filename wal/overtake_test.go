@@ -31,7 +31,7 @@ func TestPruningBesideAReaderIsNotTakenForDamage(t *testing.T) { both(t, overtak
 
 func overtake[T any](t *testing.T, k kit[T]) {
 	k.overtaken(t, 10, 9, func(dir string, enc wal.Encoding[T]) {
-		if _, err := k.collect(wal.Read(dir, enc, wal.After(6))); err != nil {
+		if _, err := k.collect(wal.Read(dir, enc, wal.FromPosition(6))); err != nil {
 			wantError(t, err, wal.ErrHistoryTruncated)
 		}
 	})

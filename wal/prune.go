@@ -14,9 +14,24 @@ import (
 // A Pruning is the files that retention lets go.
 type Pruning struct {
 	Files []File // oldest first
-	// Reason says why the next file stays. It is for people, and empty if the log has no file.
+	// Hold is the rule that keeps the next file, and Reason the same in words for people, which
+	// may change. Both are empty if the log has no file, or with an error.
+	Hold   Hold
 	Reason string
 }
+
+// A Hold is a rule that keeps a file from being pruned. Where several apply, the first of these is reported.
+type Hold string
+
+// The rules of retention.
+const (
+	HoldNewest     Hold = "newest"     // it is the newest file
+	HoldDamage     Hold = "damage"     // the file after it does not go on from it
+	HoldCheckpoint Hold = "checkpoint" // the checkpoint is not past it, or there is none
+	HoldCursor     Hold = "cursor"     // a saved cursor needs it
+	HoldWatcher    Hold = "watcher"    // an open watcher needs it
+	HoldAge        Hold = "age"        // it was closed too recently
+)
 
 // Prune deletes old files. One goes only if the checkpoint is past it, no saved cursor or open watcher needs it,
 // and it was closed more than olderThan ago. Prune goes oldest first, stops at the first file that
@@ -90,7 +105,7 @@ func (e syncError) Unwrap() error { return e.error }
 func (s store[T]) prune(olderThan time.Duration, watched int64) (Pruning, error) {
 	p, kept, err := s.plan(olderThan, watched)
 	if err != nil || len(p.Files) == 0 {
-		return Pruning{Reason: p.Reason}, err
+		return p, err
 	}
 	// What permits the deletion must outlast it, and so must the number that the log goes on from.
 	if err := errors.Join(s.syncFile(kept.path), s.syncNames()); err != nil {
@@ -118,19 +133,19 @@ func (s store[T]) plan(olderThan time.Duration, watched int64) (p Pruning, kept 
 		return p, kept, err
 	}
 	files, err := s.list()
-	for i := 0; err == nil && p.Reason == "" && i < len(files); i++ {
+	for i := 0; err == nil && p.Hold == "" && i < len(files); i++ {
 		var file File
-		var why string
+		var why objection
 		kept = files[i]
-		if file, why, err = s.weigh(files[i:], marks); why == "" && err == nil {
+		if file, why, err = s.weigh(files[i:], marks); why.hold == "" && err == nil {
 			if file.Last > watched {
-				why = "an open watcher needs it"
+				why = objection{HoldWatcher, "an open watcher needs it"}
 			} else if age := time.Since(file.Modified); age < olderThan {
-				why = fmt.Sprintf("it was closed only %v ago", age.Round(time.Second))
+				why = objection{HoldAge, fmt.Sprintf("it was closed only %v ago", age.Round(time.Second))}
 			}
 		}
-		if why != "" {
-			p.Reason = fmt.Sprintf("%s stays: %s", filepath.Base(kept.path), why)
+		if why.hold != "" {
+			p.Hold, p.Reason = why.hold, fmt.Sprintf("%s stays: %s", filepath.Base(kept.path), why.words)
 		} else {
 			p.Files = append(p.Files, file)
 		}
@@ -141,35 +156,48 @@ func (s store[T]) plan(olderThan time.Duration, watched int64) (p Pruning, kept 
 	return p, kept, nil
 }
 
+// An objection is why a file stays. The zero value is none.
+type objection struct {
+	hold  Hold
+	words string
+}
+
 // weigh describes the first of files, or says why the files after it or the marks keep it.
-func (s store[T]) weigh(files []logFile, marks []mark) (file File, why string, err error) {
+func (s store[T]) weigh(files []logFile, marks []mark) (file File, why objection, err error) {
 	if len(files) == 1 {
-		return file, "it is the newest file", nil
+		return file, objection{HoldNewest, "it is the newest file"}, nil
 	}
 	if file, err = statFile(files[0]); err != nil {
-		return file, "", err
+		return file, why, err
 	}
 	start, _ := s.start(files[0]) // a file that nobody needs may be damaged
 	file.First = start + 1
 	if file.Last, err = s.start(files[1]); err != nil {
 		if errors.Is(err, io.EOF) || isDamage(err) {
-			return file, "the file after it does not begin with a transaction", nil
+			return file, objection{HoldDamage, "the file after it does not begin with a transaction"}, nil
 		}
-		return file, "", err
+		return file, why, err
 	}
 	if file.Last <= max(start, 0) || file.Last < s.enc.peekEnd(files[0]) {
-		return file, "the file after it repeats its numbers", nil
+		return file, objection{HoldDamage, "the file after it repeats its numbers"}, nil
 	}
 	for _, m := range marks {
 		switch {
 		case m.position >= file.Last:
 		case m.position > 0:
-			return file, fmt.Sprintf("it ends at %d, and %v is at %d", file.Last, m, m.position), nil
+			return file, objection{m.hold(), fmt.Sprintf("it ends at %d, and %v is at %d", file.Last, m, m.position)}, nil
 		case m.cursor == "":
-			return file, "no checkpoint has been saved", nil
+			return file, objection{HoldCheckpoint, "no checkpoint has been saved"}, nil
 		default:
-			return file, fmt.Sprintf("%v has acknowledged nothing", m), nil
+			return file, objection{HoldCursor, fmt.Sprintf("%v has acknowledged nothing", m)}, nil
 		}
 	}
-	return file, "", nil
+	return file, why, nil
+}
+
+func (m mark) hold() Hold {
+	if m.cursor == "" {
+		return HoldCheckpoint
+	}
+	return HoldCursor
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/xlog/xlog/wal"
 )
 
-func wantPruned(t *testing.T, p wal.Pruning, err error, reason string, ends ...int64) {
+func wantPruned(t *testing.T, p wal.Pruning, err error, hold wal.Hold, reason string, ends ...int64) {
 	t.Helper()
 	must(t, err)
 	var got []int64
@@ -23,8 +23,8 @@ func wantPruned(t *testing.T, p wal.Pruning, err error, reason string, ends ...i
 		equal(t, f.First, f.Last-2)
 		got = append(got, f.Last)
 	}
-	if equal(t, got, ends); !strings.Contains(p.Reason, reason) {
-		t.Fatalf("the reason is %q, want %q", p.Reason, reason)
+	if equal(t, got, ends); p.Hold != hold || !strings.Contains(p.Reason, reason) {
+		t.Fatalf("the hold is %q and the reason %q, want %q and %q", p.Hold, p.Reason, hold, reason)
 	}
 }
 
@@ -34,32 +34,32 @@ func needs[T any](t *testing.T, k kit[T]) {
 	disk := newDisk(t)
 	l := k.open(t, disk, k.perFile)
 	k.fill(t, l, 16)
-	prune := func(reason string, ends ...int64) {
+	prune := func(hold wal.Hold, reason string, ends ...int64) {
 		t.Helper()
 		p, err := l.Prune(0)
-		wantPruned(t, p, err, reason, ends...)
+		wantPruned(t, p, err, hold, reason, ends...)
 	}
-	prune("no checkpoint")
+	prune(wal.HoldCheckpoint, "no checkpoint")
 	must(t, l.SaveCheckpoint(5))
-	prune("the checkpoint is at 5", 3)
+	prune(wal.HoldCheckpoint, "the checkpoint is at 5", 3)
 
 	must(t, l.SaveCheckpoint(16))
 	sample.Must(t, watch(t, l, wal.FromCursor("mail")).Close())
-	prune(`"mail" has acknowledged nothing`)
+	prune(wal.HoldCursor, `"mail" has acknowledged nothing`)
 	w := watch(t, l, wal.FromCursor("mail"))
 	k.wantNext(t, w, 4, 12)
 	must(t, w.Ack(6))
-	prune(`"mail" is at 6`, 6)
+	prune(wal.HoldCursor, `"mail" is at 6`, 6)
 	sample.Must(t, w.Close())
 	must(t, l.DeleteCursor("mail"))
 
-	w = watch(t, l, wal.After(8))
-	prune("open watcher")
+	w = watch(t, l, wal.FromPosition(8))
+	prune(wal.HoldWatcher, "open watcher")
 	k.wantNext(t, w, 9, 9)
-	prune("open watcher", 9)
+	prune(wal.HoldWatcher, "open watcher", 9)
 	k.wantNext(t, w, 10, 11)
 	sample.Must(t, w.Close())
-	prune("newest", 12, 15)
+	prune(wal.HoldNewest, "newest", 12, 15)
 	equal(t, k.stored(t, disk.Crash(faultfs.KeepNothing)), numbered(16, 16))
 }
 
@@ -72,7 +72,7 @@ func TestAFileStaysIfTheNextOneRepeatsItsNumbers(t *testing.T) {
 			spoil(t, files[0].Path, "t03") // so that its own end is unknown
 		}
 		p, err := wal.Prune(dir, wal.NDJSON, 0)
-		wantPruned(t, p, err, "repeats its numbers")
+		wantPruned(t, p, err, wal.HoldDamage, "repeats its numbers")
 	}
 }
 
@@ -86,11 +86,11 @@ func ages[T any](t *testing.T, k kit[T]) {
 	_, err := wal.Prune(dir, k.enc, time.Hour)
 	wantError(t, err, wal.ErrLocked)
 	p, err := wal.Prunable(dir, k.enc, time.Hour)
-	wantPruned(t, p, err, "closed only", 3)
+	wantPruned(t, p, err, wal.HoldAge, "closed only", 3)
 	equal(t, k.stored(t, dir), numbered(1, 10))
 	must(t, l.Close())
 	p, err = wal.Prune(dir, k.enc, time.Hour)
-	wantPruned(t, p, err, "closed only", 3)
+	wantPruned(t, p, err, wal.HoldAge, "closed only", 3)
 	equal(t, k.stored(t, dir), numbered(4, 10))
 }
 
@@ -103,7 +103,7 @@ func closedAt[T any](t *testing.T, k kit[T]) {
 	l := k.open(t, faultfs.Wrap(t, dir), k.perFile)
 	k.fill(t, l, 4)
 	p, err := l.Prune(time.Hour)
-	wantPruned(t, p, err, "closed only")
+	wantPruned(t, p, err, wal.HoldAge, "closed only")
 }
 
 func TestRetentionPrunesInTheBackgroundOnlyIfAskedTo(t *testing.T) {

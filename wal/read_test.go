@@ -80,7 +80,7 @@ func followRestart[T any](t *testing.T, k kit[T]) {
 		dir, files := k.filled(t, last, 0)
 		edit(t, files[1].Path, func(b []byte) []byte { return b[:len(b)-3] })
 		synctest.Test(t, func(t *testing.T) {
-			f := k.tail(wal.Follow(t.Context(), dir, k.enc, wal.After(1)))
+			f := k.tail(wal.Follow(t.Context(), dir, k.enc, wal.FromPosition(1)))
 			equal(t, f.news(), numbered(2, last-1))
 			k.fill(t, k.open(t, faultfs.Wrap(t, dir)), 6)
 			equal(t, f.news(), numbered(last, 6))

@@ -26,7 +26,7 @@ type Recovery struct {
 // A Cut is a tail that was removed from the newest file.
 type Cut struct {
 	File         string
-	Offset, Size int64
+	Offset, Size int64  // of the removed bytes
 	SavedAs      string // the file that keeps the removed bytes
 	Cause        error  // an ErrBadTail or, after a repair, an ErrNeedsRepair
 }
@@ -36,7 +36,7 @@ func (c Cut) String() string {
 	return fmt.Sprintf("removed %d bytes and kept them in %s: %v", c.Size, c.SavedAs, c.Cause)
 }
 
-// A Rewind is a saved position that lay past the end of the log.
+// A Rewind is a saved position that lay past the end of the log, and was moved back to it.
 type Rewind struct {
 	Cursor string // its name, or "" for the checkpoint
 	Was    int64  // the position that it had

@@ -9,7 +9,7 @@ import (
 // A Start is where reading begins. The zero value is [FromBeginning].
 type Start struct {
 	from   origin
-	number int64
+	after  int64
 	cursor string
 }
 
@@ -18,7 +18,7 @@ type origin int
 const (
 	fromBeginning origin = iota
 	fromNow
-	fromNumber
+	fromPosition
 	fromCursor
 	fromCheckpoint
 )
@@ -29,23 +29,23 @@ func FromBeginning() Start { return Start{} }
 // FromNow starts after the last transaction that the log has now.
 func FromNow() Start { return Start{from: fromNow} }
 
-// After starts at the first transaction with a higher number. If
-// that has been deleted, reading fails with [ErrHistoryTruncated].
-func After(number int64) Start { return Start{from: fromNumber, number: number} }
+// FromPosition starts after the transaction with this number, or with 0 at the first that the log
+// ever had. If the one to start at has been deleted, reading fails with [ErrHistoryTruncated].
+func FromPosition(after int64) Start { return Start{from: fromPosition, after: after} }
 
 // FromCursor starts after the last transaction that the named cursor has acknowledged, or at the beginning.
-// [Log.Watch] creates the cursor if need be; [Read] and [Follow] only look at one that exists.
+// [Log.Watch] creates the cursor if need be. [Read] and [Follow] never move it, and fail with fs.ErrNotExist if there is none.
 // A name is up to 100 ASCII letters, digits, "_", "." and "-", with no "." or "-" first.
 func FromCursor(name string) Start { return Start{from: fromCursor, cursor: name} }
 
 // position returns the position, or oldest, of a start that is the same with and without a writer.
 func (s store[T]) position(start Start) (int64, error) {
 	switch start.from {
-	case fromNumber:
-		if start.number < 0 {
-			return 0, s.invalid("the position is %d", start.number)
+	case fromPosition:
+		if start.after < 0 {
+			return 0, s.invalid("the position is %d", start.after)
 		}
-		return start.number, nil
+		return start.after, nil
 	case fromCursor:
 		path, err := state.CursorPath(s.dir, start.cursor)
 		if err != nil {

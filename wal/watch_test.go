@@ -23,9 +23,9 @@ func starts[T any](t *testing.T, k kit[T]) {
 	k.fill(t, l, 7)
 	watchers := map[*wal.Watcher[T]]int64{early: 1, watch(t, l, wal.Start{}): 1, watch(t, l, wal.FromNow()): 8, watch(t, l, wal.FromCursor("new")): 1}
 	for after := range int64(8) {
-		watchers[watch(t, l, wal.After(after))] = after + 1
+		watchers[watch(t, l, wal.FromPosition(after))] = after + 1
 	}
-	for _, bad := range []wal.Start{wal.After(8), wal.After(-1), wal.FromCursor("../up"), wal.FromCursor("")} {
+	for _, bad := range []wal.Start{wal.FromPosition(8), wal.FromPosition(-1), wal.FromCursor("../up"), wal.FromCursor("")} {
 		_, err := l.Watch(bad)
 		wantError(t, err, fs.ErrInvalid)
 	}
@@ -88,9 +88,9 @@ func truncated[T any](t *testing.T, k kit[T]) {
 		must(t, err)
 	}
 	wantError(t, overtaken, wal.ErrHistoryTruncated, "numbers 4 to 9")
-	_, err := l.Watch(wal.After(8))
+	_, err := l.Watch(wal.FromPosition(8))
 	wantError(t, err, follow.ErrHistoryTruncated, "number 9 is missing")
-	k.wantNext(t, watch(t, l, wal.After(9)), 10, 10)
+	k.wantNext(t, watch(t, l, wal.FromPosition(9)), 10, 10)
 	k.wantNext(t, watch(t, l, wal.FromBeginning()), 10, 10)
 }
 
@@ -102,7 +102,7 @@ func TestAWatcherReportsDamageBeforeTheCheckpoint(t *testing.T) {
 	l := lines.open(t, faultfs.Wrap(t, dir))
 	_, err := l.Watch(wal.FromBeginning())
 	wantError(t, err, wal.ErrCorruptSealed, files[1].Path)
-	w := watch(t, l, wal.After(6))
+	w := watch(t, l, wal.FromPosition(6))
 	lines.wantNext(t, w, 7, 7)
 	for range 2 {
 		_, err = w.Next(t.Context())

@@ -118,7 +118,7 @@ func (f lineFilter) start() wal.Start {
 	if f.from.lsn == 0 {
 		return wal.FromBeginning()
 	}
-	return wal.After(f.fromPosition())
+	return wal.FromPosition(f.fromPosition())
 }
 
 func (f lineFilter) fromPosition() int64 { return int64(min(f.from.lsn-1, 1<<63-1)) }

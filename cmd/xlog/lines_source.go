@@ -77,7 +77,7 @@ func (s lineSource) follow(ctx context.Context, after int64) iter.Seq2[lineTx, e
 	case s.isDir && after == fromOldest:
 		return wal.Follow(ctx, s.path, wal.NDJSON, wal.FromBeginning())
 	case s.isDir:
-		return wal.Follow(ctx, s.path, wal.NDJSON, wal.After(after))
+		return wal.Follow(ctx, s.path, wal.NDJSON, wal.FromPosition(after))
 	}
 	return func(yield func(lineTx, error) bool) {
 		file, err := os.Open(s.path)

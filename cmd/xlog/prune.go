@@ -92,7 +92,7 @@ func (p *pruner) run(dir string) error {
 		verb = "would delete"
 	}
 	p.con.notef("%s: files %d, bytes %d; %s", verb, len(report.Files), report.Bytes, pruning.Reason)
-	if strings.Contains(pruning.Reason, "checkpoint has been saved") || strings.Contains(pruning.Reason, "the checkpoint is at") && p.checkpoint == "" {
+	if pruning.Hold == wal.HoldCheckpoint && p.checkpoint == "" && wal.IsLog(dir, wal.NDJSON) {
 		p.con.notef("only files that the checkpoint has passed may go, and xlog append never moves it; if no application needs them to restart, add --checkpoint end")
 	}
 	return writeErr

@@ -33,7 +33,7 @@ var (
 type Line struct {
 	Path   string // absolute, and the file's latest known name
 	Number int64  // from 1, counting blank lines
-	Offset int64
+	Offset int64  // of its first byte
 	// JSON is the line as written, without a byte-order mark or white space at its ends. The caller owns it.
 	JSON json.RawMessage
 }
@@ -56,7 +56,7 @@ type Follower struct {
 // Open follows the regular files that match pattern, as in [filepath.Match], now or later.
 // It leaves out its own cursor, and files named *.gz, *.bz2, *.xz and *.zst. The caller must close it.
 // By default it reads all files from the beginning, and stops at the first fault.
-func Open(ctx context.Context, pattern string, opts ...Option) (_ *Follower, err error) {
+func Open(ctx context.Context, pattern string, opts ...Option) (*Follower, error) {
 	d := &Follower{opts: config{maxLine: ndjson.MaxLine}}
 	for _, opt := range opts {
 		opt(&d.opts)
@@ -64,6 +64,7 @@ func Open(ctx context.Context, pattern string, opts ...Option) (_ *Follower, err
 	if d.opts.maxLine <= 0 {
 		return nil, fmt.Errorf("%w: the line limit is %d", fs.ErrInvalid, d.opts.maxLine)
 	}
+	var err error
 	if d.pattern, err = absolutePattern(pattern); err != nil {
 		return nil, err
 	}

@@ -9,11 +9,12 @@ type config struct {
 	caughtUp func() error
 }
 
-// A Option configures [Open], which refuses invalid values with fs.ErrInvalid.
+// An Option configures [Open], which refuses invalid values with fs.ErrInvalid.
 // The functions that options take are called from Open and [Follower.Next].
 type Option func(*config)
 
 // WithCursorFile names the file that [Follower.Ack] saves to. If it exists, reading goes on from there.
+// By default there is none.
 func WithCursorFile(path string) Option { return func(c *config) { c.cursor = path } }
 
 // WithFromNow passes over the lines that are there already, unless the cursor exists. It reads them once, to count them.
