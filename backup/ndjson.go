@@ -158,7 +158,7 @@ func (v *lineVerifier) damage(name string, err error, newest bool) {
 	case newest && errors.Is(err, wal.ErrBadTail):
 		advice = "fetch the file again if there was no power loss; the log cuts this off when it is next opened, and keeps the bytes aside"
 	case newest:
-		advice = "fetch the file again; opening the log with repair cuts it here, and drops the intact transactions that follow"
+		advice = "fetch the file again; opening the log with repair cuts it here, and drops all that follows"
 	}
 	// ReadLines takes every file for the newest, so its words for the kind of damage are left out.
 	v.found = append(v.found, Finding{severity, name, pos.Offset, pos.Err.Error(), advice, pos})

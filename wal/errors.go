@@ -24,7 +24,8 @@ var (
 	// ErrBadTail reports that the newest file ends in bytes that hold no transaction, as a crash leaves
 	// it. If they are only unfinished, as they also are during a write, it matches reader.ErrTruncated too.
 	ErrBadTail = errors.New("the log has a bad tail")
-	// ErrNeedsRepair reports a log that opens only [WithRepair], since that may drop acknowledged transactions.
+	// ErrNeedsRepair reports a log that opens only [WithRepair], since that may drop acknowledged
+	// transactions, or lines of JSON in a file that only has the name of a log's.
 	ErrNeedsRepair = errors.New("the log needs repair")
 	// ErrCorruptSealed reports damage in a closed file.
 	ErrCorruptSealed = errors.New("a closed file is damaged")

@@ -3,6 +3,7 @@ package wal
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -43,8 +44,8 @@ type lineReader struct {
 
 	at, before linePlace // after and before the last good line
 	stopped    bool      // in has gone past at
-	bad        []byte    // the whole line that stopped it, if any
-	unfinished bool      // or the input ended inside a line
+	bad        []byte    // the line that stopped it, unless that is too long
+	unfinished bool      // the input ended inside that line
 }
 
 // A linePlace is a boundary between lines.
@@ -62,7 +63,7 @@ func (r *lineReader) next() (tx Tx[ndjson.Change], _ error) {
 		r.in.Reset(r.file)
 	}
 	line, err := r.readLine()
-	r.stopped, r.bad, r.unfinished = true, nil, errors.Is(err, io.EOF)
+	r.stopped, r.bad, r.unfinished = true, line, errors.Is(err, io.EOF)
 	switch {
 	case r.unfinished && len(line) == 0:
 		return tx, io.EOF
@@ -73,10 +74,10 @@ func (r *lineReader) next() (tx Tx[ndjson.Change], _ error) {
 	}
 	record, err := ndjson.Decode(line)
 	if err != nil {
-		r.bad = line
 		return tx, r.errorAt(r.at, err)
 	}
-	r.stopped, r.before, r.at = false, r.at, linePlace{r.at.offset + int64(len(line)), r.at.lines + 1, record.Tx}
+	r.stopped, r.bad = false, nil
+	r.before, r.at = r.at, linePlace{r.at.offset + int64(len(line)), r.at.lines + 1, record.Tx}
 	return Tx[ndjson.Change]{Number: record.Tx, Time: record.Time, Items: record.Changes, Line: line}, nil
 }
 
@@ -113,22 +114,38 @@ func (r *lineReader) offset() int64 { return r.at.offset }
 
 func (r *lineReader) sealed() bool { return false }
 
+// survey also refuses a file that has no record but has another program's JSON, since no crash leaves that.
 func (r *lineReader) survey() (beyond, error) {
-	if r.unfinished { // what a writer has added since is the rest of that line
-		return nothingIntact, nil
-	}
-	for line := r.bad; !endsInRecord(line); {
+	var plain int64 // the number of such a line
+	line, last := r.bad, r.unfinished
+	for number := r.at.lines + 1; ; number++ {
+		if !r.unfinished && endsInRecord(line) { // an unfinished line may be the one that a writer is adding
+			return intactRecords, nil
+		}
+		if r.at.offset == 0 && plain == 0 && isPlainJSON(line) {
+			plain = number
+		}
+		if last {
+			break
+		}
 		var err error
-		if line, err = r.readLine(); errors.Is(err, io.EOF) {
-			if endsInRecord(line) {
-				break
-			}
-			return nothingIntact, nil
-		} else if err != nil && !errors.Is(err, frame.ErrTooLarge) {
+		line, err = r.readLine()
+		if last = errors.Is(err, io.EOF); err != nil && !last && !errors.Is(err, frame.ErrTooLarge) {
 			return 0, err
 		}
 	}
-	return intactRecords, nil
+	if plain > 0 {
+		cause := fmt.Errorf(`the file does not look like a log: it has no record, and line %d is JSON without a log's "_crc"`, plain)
+		return 0, fmt.Errorf("%w; if it is one, %w", r.errorAt(r.at, cause), ErrNeedsRepair)
+	}
+	return nothingIntact, nil
+}
+
+// isPlainJSON reports whether line is a whole JSON value that was never a record. A part
+// of a record is not JSON, and a very short value is left out because garbage can spell one.
+func isPlainJSON(line []byte) bool {
+	text := jsonline.Trim(line)
+	return len(text) >= len(`{"a":1}`) && json.Valid(text) && !bytes.Contains(text, []byte(`,"_crc":"`))
 }
 
 // endsInRecord reports whether a checksum holds for line or for an end of it, since damage

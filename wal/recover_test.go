@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -116,6 +117,47 @@ func TestRecordsWithOtherLineEndsAreNoTail(t *testing.T) {
 	spoil(t, files[0].Path, "t02")
 	must(t, os.Truncate(files[0].Path, files[0].Size-1))
 	wantError(t, lines.refused(t, dir), wal.ErrNeedsRepair, "line 2,")
+}
+
+func TestAFileOfPlainJSONIsNoTail(t *testing.T) {
+	for name, tc := range map[string]struct{ text, place string }{
+		"lines":                    {"{\"a\":1}\n{\"a\":2}\n", "line 1 is"},
+		"no line feed":             {`{"a":1}`, "line 1 is"},
+		"saved on Windows":         {"\ufeff{\"a\":1}\r\n", "line 1 is"},
+		"after a heading":          {"# calls\n\n[1, 2, 3]\n{\"a\"", "line 3 is"},
+		"with numbers of its own":  {"{\"_tx\":1,\"a\":1}\n", "line 1 is"},
+		"a log that was respelled": {"{\"_tx\": 1, \"_crc\": \"47d5d3bb\"}\n", "line 1 is"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := sample.Save(t, "000001.ndjson", []byte(tc.text))
+			dir := filepath.Dir(path)
+			err := lines.refused(t, dir)
+			wantError(t, err, wal.ErrNeedsRepair, "does not look like a log", tc.place)
+			wantPlace(t, err, path, 0)
+			_, err = lines.collect(wal.Read(dir, wal.NDJSON, wal.FromBeginning()))
+			wantError(t, err, wal.ErrNeedsRepair)
+
+			l := lines.open(t, faultfs.Wrap(t, dir), wal.WithRepair())
+			equal(t, string(sample.Load(t, l.Recovery().Cut.SavedAs)), tc.text)
+			lines.goesOn(t, l, dir)
+		})
+	}
+}
+
+func TestATornOrGarbageFirstWriteIsCut(t *testing.T) {
+	_, files := lines.filled(t, 1, 0)
+	first, noise := sample.Load(t, files[0].Path), make([]byte, 1<<20)
+	_, err := rand.NewChaCha8([32]byte{}).Read(noise)
+	must(t, err)
+	writes := [][]byte{noise, make([]byte, 5000), []byte("7\n{}\ngarbage\n"), bytes.Replace(first, []byte("t01"), []byte("???"), 1)}
+	for n := 1; n < len(first); n += 1 + n/8 {
+		writes = append(writes, first[:n], first[:len(first)-n], slices.Concat(make([]byte, n), first[n:]))
+	}
+	for _, write := range writes {
+		l := lines.open(t, faultfs.Wrap(t, filepath.Dir(sample.Save(t, "000001.ndjson", write))))
+		wantError(t, l.Recovery().Cut.Cause, wal.ErrBadTail)
+		equal(t, l.Recovery().Cut.Size, int64(len(write)))
+	}
 }
 
 func TestALaterFileThatStartsOverIsAGap(t *testing.T) {
