@@ -31,7 +31,8 @@ ends where the next begins, and the vinyl files of each checkpoint. The status
 is 0 if the newest snapshot and the logs after it restore with nothing lost,
 and else 1. It cannot know of xlogs that are missing after the last one.
 
-Of an NDJSON log it checks the checksums and the numbering.`,
+Of an NDJSON log it checks the checksums and the numbering, and the status is 0
+if the log is intact.`,
 		Example: `  xlog verify /var/lib/tarantool/app
   xlog verify backup/snaps --xlog-dir backup/xlogs --json`,
 		RunE: func(cmd *cobra.Command, args []string) error { return v.run(cmd.Context(), args[0]) },
@@ -50,7 +51,9 @@ func (v *verify) run(ctx context.Context, src string) error {
 	report, err := backup.Verify(ctx, src, opts...)
 	if err != nil {
 		report = &backup.VerifyReport{Ranges: []backup.Range{}, Pending: []backup.Transaction{}, Findings: []backup.Finding{}}
-	} else if describeVerified(&text, report); !report.Restorable {
+	} else if describeVerified(&text, report); !report.Restorable && report.NDJSON != nil {
+		err = fmt.Errorf("%s: the log is not intact", src)
+	} else if !report.Restorable {
 		err = fmt.Errorf("%s: %w", src, backup.ErrNotRestorable)
 	}
 	return finishJob(&v.backupJob, verifyReport{report, jobErrorOf(err)}, &text, err)
