@@ -7,11 +7,10 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/logseq"
 	"github.com/xlog/xlog/reader"
 	"github.com/xlog/xlog/wal"
 )
@@ -46,8 +45,7 @@ func (s *source) lineFiles() (files []lineFile, err error) {
 	}
 	entries, err := s.readDir(s.xlogDir)
 	for _, e := range entries {
-		number, _, _ := strings.Cut(e.Name(), ".")
-		if id, _ := strconv.ParseInt(number, 10, 64); id > 0 && e.Name() == fmt.Sprintf("%06d.ndjson", id) {
+		if id, ok := logseq.ParseLineFileName(e.Name()); ok {
 			files = append(files, lineFile{s.join(s.xlogDir, e.Name()), id})
 		}
 	}
@@ -80,7 +78,7 @@ func (s *source) verifyLines(files []lineFile) (*VerifyReport, error) {
 			return nil, s.ctx.Err()
 		}
 		if i > 0 && f.id != files[i-1].id+1 && len(v.found) == before {
-			v.gap(f.path, "the file before this one is missing")
+			v.gap(f.path, logseq.ErrFileMissing)
 		}
 		if err != nil {
 			v.next = 0
@@ -126,22 +124,24 @@ func (v *lineVerifier) readFile(name string) (err error) {
 
 // checkNumber finds a break between files. One within a file ends its reading.
 func (v *lineVerifier) checkNumber(name string, number int64) {
-	switch {
-	case v.next == 0 || number == v.next:
+	if v.next == 0 {
+		return
+	}
+	switch err := logseq.CheckLink(v.next-1, number-1); {
+	case err == nil:
 	case number > v.next:
-		v.gap(name, fmt.Sprintf("numbers %d to %d are missing before this file", v.next, number-1))
+		v.gap(name, err)
 	default:
-		v.found.fail(name, fmt.Errorf("%w: it starts at number %d, but the file before it goes on to %d", wal.ErrTxGap, number, v.next-1),
-			"the two files are from different histories: move the wrong one away")
+		v.found.fail(name, err, "the two files are from different histories: move the wrong one away")
 	}
 }
 
-func (v *lineVerifier) gap(name, what string) {
+func (v *lineVerifier) gap(name string, err error) {
 	severity := SeverityError
 	if v.allowGaps {
 		severity = SeverityWarning
 	}
-	v.found.add(severity, name, fmt.Errorf("%w: %s", wal.ErrTxGap, what), adviceMissingLines)
+	v.found.add(severity, name, err, adviceMissingLines)
 }
 
 func (v *lineVerifier) damage(name string, err error, newest bool) {

@@ -62,9 +62,9 @@ func TestVerifyChecksAnNDJSONLog(t *testing.T) {
 		{"a torn closed file", func(d dataDir) { d.cut(lineFile(2), 5) }, false, 2, "no line feed", 1, 9},
 		{"a bad checksum", func(d dataDir) { d.editLine(2, 1, spoil) }, false, 2, "checksum", 1, 9},
 		{"a bad last line", func(d dataDir) { d.editLine(3, 2, spoil) }, false, 3, "checksum", 1, 8},
-		{"a lost first line", func(d dataDir) { d.editLine(1, 0, drop) }, false, 1, "numbers 1 to 1", 2, 9},
+		{"a lost first line", func(d dataDir) { d.editLine(1, 0, drop) }, false, 1, "number 1 is missing before this file", 2, 9},
 		{"a lost middle line", func(d dataDir) { d.editLine(2, 1, drop) }, false, 2, "number 5 is missing", 1, 9},
-		{"a lost last line", func(d dataDir) { d.editLine(2, 2, drop) }, false, 3, "numbers 6 to 6", 1, 9},
+		{"a lost last line", func(d dataDir) { d.editLine(2, 2, drop) }, false, 3, "number 6 is missing before this file", 1, 9},
 		{"a lost file", func(d dataDir) { d.remove(lineFile(2)) }, false, 3, "numbers 4 to 6", 1, 9},
 		{"a misnamed file", func(d dataDir) { d.rename(lineFile(3), lineFile(4)) }, false, 4, "file before this one", 1, 9},
 		{"a repeated file", func(d dataDir) {

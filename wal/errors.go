@@ -2,13 +2,13 @@ package wal
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 
 	"github.com/xlog/xlog/follow"
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/frame"
 	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/internal/logseq"
 )
 
 // An error about a place in a file also holds a *format.PosError. For NDJSON its Last.LSN is the last good "_tx".
@@ -30,7 +30,7 @@ var (
 	// ErrCorruptSealed reports damage in a closed file.
 	ErrCorruptSealed = errors.New("a closed file is damaged")
 	// ErrTxGap reports a jump in the numbers, or a missing file.
-	ErrTxGap = errors.New("gap in the log")
+	ErrTxGap = logseq.ErrGap
 	// ErrHistoryTruncated reports that transactions which a reader needs have been deleted.
 	ErrHistoryTruncated = follow.ErrHistoryTruncated
 )
@@ -38,20 +38,4 @@ var (
 // isDamage tells bad contents from a failure to read them.
 func isDamage(err error) bool {
 	return errors.As(err, new(*format.PosError)) && !errors.As(err, new(*fs.PathError))
-}
-
-// jump describes a transaction that starts after found, where the one before ended at last.
-func jump(last, found int64) error {
-	if found < last {
-		return fmt.Errorf("%w: number %d comes after %d", ErrTxGap, found+1, last)
-	}
-	return fmt.Errorf("%w: %s", ErrTxGap, missing(last, found))
-}
-
-// missing describes the numbers that follow after, up to and including last.
-func missing(after, last int64) string {
-	if last == after+1 {
-		return fmt.Sprintf("number %d is missing", last)
-	}
-	return fmt.Sprintf("numbers %d to %d are missing", after+1, last)
 }

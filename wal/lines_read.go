@@ -13,6 +13,7 @@ import (
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/frame"
 	"github.com/xlog/xlog/internal/jsonline"
+	"github.com/xlog/xlog/internal/logseq"
 	"github.com/xlog/xlog/ndjson"
 )
 
@@ -27,8 +28,10 @@ func ReadLines(r io.Reader, name string) iter.Seq2[Tx[ndjson.Change], error] {
 			switch {
 			case isDamage(err):
 				return tx, judgeTail(lines, err)
-			case err == nil && last != 0 && tx.Number != last+1:
-				return tx, lines.reject(jump(last, tx.Number-1))
+			case err == nil && last != 0:
+				if err := logseq.CheckNext(last, tx.Number-1); err != nil {
+					return tx, lines.reject(err)
+				}
 			}
 			return tx, err
 		})
@@ -82,18 +85,14 @@ func (r *lineReader) next() (tx Tx[ndjson.Change], _ error) {
 }
 
 // readLine returns the next line in new memory, or with io.EOF what there is of it.
-func (r *lineReader) readLine() (line []byte, _ error) {
-	for {
-		part, err := r.in.ReadSlice('\n')
-		if len(line)+len(part) > ndjson.MaxLine {
-			return nil, frame.TooLarge("the line", ndjson.MaxLine)
-		}
-		switch line = append(line, part...); {
-		case err == nil || err == io.EOF:
-			return line, err
-		case !errors.Is(err, bufio.ErrBufferFull):
-			return nil, readFailure(r.name, err)
-		}
+func (r *lineReader) readLine() ([]byte, error) {
+	switch line, err := jsonline.Read(nil, r.in, ndjson.MaxLine); {
+	case err == nil || err == io.EOF: //nolint:errorlint // only a bare io.EOF is the end
+		return line, err
+	case errors.Is(err, frame.ErrTooLarge):
+		return nil, err
+	default:
+		return nil, readFailure(r.name, err)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+
+	"github.com/xlog/xlog/internal/logseq"
 )
 
 // oldest is the position of a reader that starts at whatever the log still has.
@@ -84,7 +86,7 @@ func (s *scanner[T]) locate() (files []logFile, start int64, err error) {
 // reaches returns an error if the oldest file starts too late.
 func (s *scanner[T]) reaches(f logFile, start int64) error {
 	if s.after != oldest && start > s.after {
-		return fmt.Errorf("%s: %w: %s before this file", f.path, s.deleted, missing(s.after, start))
+		return fmt.Errorf("%s: %w: %s before this file", f.path, s.deleted, logseq.Missing(s.after, start))
 	}
 	return nil
 }
@@ -122,8 +124,8 @@ func (s *scanner[T]) accept(tx Tx[T]) error {
 		if err := s.reaches(s.file.logFile, before); err != nil {
 			return err
 		}
-	} else if before != s.last {
-		return s.file.reject(jump(s.last, before))
+	} else if err := logseq.CheckNext(s.last, before); err != nil {
+		return s.file.reject(err)
 	}
 	s.last, s.fresh = tx.Number, false
 	return nil
@@ -203,7 +205,7 @@ func (s *scanner[T]) advance() error {
 	case !s.file.gone(): // so nothing after it has been pruned
 		return brokenLink(s.later[0], s.last, start)
 	case start > s.last:
-		return fmt.Errorf("%s: %w: %s before this file", s.later[0].path, s.deleted, missing(s.last, start))
+		return fmt.Errorf("%s: %w: %s before this file", s.later[0].path, s.deleted, logseq.Missing(s.last, start))
 	case s.later[0].gone():
 		return fmt.Errorf("%s: %w: the file after this one has been deleted", s.file.path, s.deleted)
 	default:
@@ -214,9 +216,9 @@ func (s *scanner[T]) advance() error {
 // brokenLink describes a file that begins at start, and does not follow the one that ends at last.
 func brokenLink(f logFile, last, start int64) error {
 	if last == unknown || start == unknown || start == last {
-		return fmt.Errorf("%s: %w: the file before this one is missing", f.path, ErrTxGap)
+		return fmt.Errorf("%s: %w", f.path, logseq.ErrFileMissing)
 	}
-	return fmt.Errorf("%s: %w before this file", f.path, jump(last, start))
+	return fmt.Errorf("%s: %w", f.path, logseq.CheckLink(last, start))
 }
 
 // judgeTail says what damage in the newest file means.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/xlog/xlog/internal/frame"
+	"github.com/xlog/xlog/internal/logseq"
 	"github.com/xlog/xlog/internal/state"
 	"github.com/xlog/xlog/internal/tail"
 )
@@ -156,7 +157,7 @@ func (w *Watcher[T]) read() (tx Tx[T], _ error) {
 		tx, w.err = w.scanner.next()
 	}
 	if errors.Is(w.err, io.EOF) {
-		w.err = fmt.Errorf("%s: %w: %s at its end", w.log.dir, ErrTxGap, missing(w.position.Load(), w.log.Synced()))
+		w.err = fmt.Errorf("%s: %w: %s at its end", w.log.dir, ErrTxGap, logseq.Missing(w.position.Load(), w.log.Synced()))
 	}
 	if w.err != nil {
 		return Tx[T]{}, w.err

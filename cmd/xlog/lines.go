@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,16 +17,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/xlog/xlog/internal/jsonline"
+	"github.com/xlog/xlog/internal/logseq"
 	"github.com/xlog/xlog/internal/rowinfo"
 	"github.com/xlog/xlog/ndjson"
 	"github.com/xlog/xlog/reader"
 	"github.com/xlog/xlog/wal"
 )
 
-const (
-	lineExt   = ".ndjson"
-	lineStart = `{"_tx":`
-)
+const lineStart = `{"_tx":`
 
 type lineTx = wal.Tx[ndjson.Change]
 
@@ -54,7 +51,7 @@ func (c *console) holdsLines(ctx context.Context, path string, peek bool) bool {
 	case typeRank(path) < len(journalExts):
 		return false
 	}
-	return filepath.Ext(path) == lineExt || bytes.HasPrefix(jsonline.Trim(fileStart(path)), []byte("{"))
+	return filepath.Ext(path) == logseq.LineExt || bytes.HasPrefix(jsonline.Trim(fileStart(path)), []byte("{"))
 }
 
 // fileStart returns the first few bytes of a file, if it can be read.
@@ -76,16 +73,12 @@ func checkLineStart(name string, start []byte) error {
 	return fmt.Errorf("%s: line 1, offset 0: it does not begin with %s, so this is no NDJSON log; xlog tail --direct reads plain NDJSON files", name, lineStart)
 }
 
-func lineFileNumber(path string) (uint64, bool) {
-	digits, ok := strings.CutSuffix(filepath.Base(path), lineExt)
-	n, err := strconv.ParseUint(digits, 10, 63)
-	return n, ok && err == nil && digits == fmt.Sprintf("%06d", n)
-}
+func lineFileNumber(path string) (int64, bool) { return logseq.ParseLineFileName(filepath.Base(path)) }
 
 // isClosedLineFile reports whether the next file of a log lies beside path.
 func isClosedLineFile(path string) bool {
 	n, ok := lineFileNumber(path)
-	_, err := os.Stat(filepath.Join(filepath.Dir(path), fmt.Sprintf("%06d%s", n+1, lineExt)))
+	_, err := os.Stat(filepath.Join(filepath.Dir(path), logseq.LineFileName(n+1)))
 	return ok && err == nil
 }
 

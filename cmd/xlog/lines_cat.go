@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/xlog/xlog/internal/logseq"
 	"github.com/xlog/xlog/wal"
 )
 
@@ -103,8 +104,10 @@ func (l *lineCat) linked(path string, txs iter.Seq2[lineTx, error]) iter.Seq2[li
 		last := l.last[dir]
 		delete(l.last, dir) // --to may end the reading before the file's last line
 		for tx, err := range txs {
-			if err == nil && last != 0 && tx.Number != last+1 {
-				err = fmt.Errorf("%s: line 1, offset 0: %w: the file starts at %d, and the one named before it ends at %d", path, wal.ErrTxGap, tx.Number, last)
+			if err == nil && last != 0 {
+				if gap := logseq.CheckLink(last, tx.Number-1); gap != nil {
+					err = fmt.Errorf("%s: line 1, offset 0: %w", path, gap)
+				}
 			}
 			if !yield(tx, err) {
 				return
