@@ -6,6 +6,9 @@ import (
 	"log"
 	"os"
 
+	"github.com/tarantool/go-iproto"
+
+	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/ndjson"
 	"github.com/xlog/xlog/wal"
 )
@@ -53,4 +56,44 @@ func Example() {
 	// 1 <nil>
 	// 0 c1 is at version 1
 	// 2 <nil>
+}
+
+// In the xlog encoding the items are rows, which get their LSNs from the log.
+func Example_xlog() {
+	dir, err := os.MkdirTemp("", "wal")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	l, err := wal.Open(dir, wal.Xlog)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer l.Close()
+
+	tuple, err := format.EncodeTuple(nil, "c1", "answered")
+	if err != nil {
+		log.Fatal(err)
+	}
+	body, err := format.EncodeDMLBody(nil, iproto.IPROTO_REPLACE, format.DMLBody{SpaceID: 512, Tuple: tuple})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if _, err := l.Append(context.Background(), format.XRow{Type: iproto.IPROTO_REPLACE, BodyRaw: body}); err != nil {
+		log.Fatal(err)
+	}
+
+	for tx, err := range l.Replay() {
+		if err != nil {
+			log.Fatal(err)
+		}
+		row := tx.Items[0]
+		dml, err := format.DecodeDMLBody(row.Type, row.BodyRaw)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fields, err := format.DecodeTuple(dml.Tuple)
+		fmt.Println(row.LSN, dml.SpaceID, fields, err)
+	}
+	// Output: 1 512 [c1 answered] <nil>
 }
