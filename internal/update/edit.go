@@ -11,14 +11,15 @@ import (
 
 // Limits on what a short request can make this package do.
 const (
-	maxNils  = 1 << 24
+	maxNils  = 1 << 24 // in one request, and the last field that they may lead up to
 	maxDepth = 1000
 )
 
 var (
 	errNoField     = errors.New("there is no such field")
 	errTwice       = errors.New("an earlier operation changed the same field")
-	errTangled     = fmt.Errorf("%w: its path overlaps an earlier one, and what an UPSERT then does varies between releases", errors.ErrUnsupported)
+	errTangled     = fmt.Errorf("%w: its path overlaps an earlier one, and what Tarantool then does varies between releases", errors.ErrUnsupported)
+	errAmbiguous   = fmt.Errorf("%w: the map has that key twice", errors.ErrUnsupported)
 	errNotUnsigned = errors.New("both sides must be non-negative integers")
 	errNotString   = errors.New("both sides must be strings")
 )
@@ -52,7 +53,8 @@ func (e *editor) apply(op *operation) error {
 			return errNoField
 		}
 		parent = parent.at(place)
-		if e.tangles(parent, step, i == len(op.path)-1) && e.upsert {
+		last := i == len(op.path)-1
+		if !e.SoundPaths && misleads(parent, step, last) || e.tangles(parent, step, last) && e.upsert {
 			return errTangled
 		}
 		if parent.written && !e.Repeat {
@@ -62,7 +64,10 @@ func (e *editor) apply(op *operation) error {
 		case mp.Array:
 			place = step.Number - 1
 		case mp.Map:
-			place = parent.find(step)
+			// Tarantool searches a map that it has taken apart in an order of its own.
+			if place = parent.find(step, 0); place >= 0 && len(parent.steps) > 1 && parent.find(step, place+1) >= 0 {
+				return errAmbiguous
+			}
 		default:
 			return errNoField
 		}
@@ -76,8 +81,20 @@ func (e *editor) apply(op *operation) error {
 	return e.inArray(op, parent, place)
 }
 
+// misleads reports whether a step into n is one that Tarantool 2.6 takes wrongly without failing, so even in an UPDATE that
+// was logged. That is where the only earlier step set, added or removed the value that this one goes on into, or was a map's integer key.
+func misleads(n *node, step Step, last bool) bool {
+	if len(n.steps) != 1 {
+		return false
+	}
+	if n.steps[0] == step {
+		return !last && n.ended
+	}
+	return n.kind == mp.Map && n.steps[0].Key == ""
+}
+
 // tangles notes a step into n, and reports whether it meets an earlier path in one of the ways where Tarantool skips
-// the operation, applies it or crashes, depending on the release. That does not matter for an UPDATE that was logged.
+// the operation, applies it or crashes, depending on the release. An UPDATE that was logged was applied.
 func (e *editor) tangles(n *node, step Step, last bool) bool {
 	isMap := n.open() == mp.Map
 	tangled := !e.Repeat && n.written
@@ -85,7 +102,7 @@ func (e *editor) tangles(n *node, step Step, last bool) bool {
 		tangled = tangled || isMap && (step.Key == "" || earlier.Key == "") ||
 			!e.Repeat && earlier == step && (last || n.head == nil)
 	}
-	if !slices.Contains(n.steps, step) {
+	if n.ended = n.ended || last; !slices.Contains(n.steps, step) {
 		n.steps = append(n.steps, step)
 	}
 	return tangled
@@ -97,8 +114,8 @@ func (e *editor) pastEnd(op *operation, place int) (done bool, _ error) {
 	if op.Op != '=' && op.Op != '!' || gap == 0 {
 		return op.Op == '#', nil
 	}
-	if gap > maxNils-e.nils {
-		return true, fmt.Errorf("%w: it would add over %d empty fields, which is the limit", errors.ErrUnsupported, maxNils)
+	if gap > maxNils-e.nils || place > maxNils {
+		return true, fmt.Errorf("%w: padding with empty fields is limited to %d fields", errors.ErrUnsupported, maxNils)
 	}
 	e.nils += gap
 	e.root.insert(e.root.size, &node{raw: bytes.Repeat(mp.AppendNil(nil), gap), run: gap})

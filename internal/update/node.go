@@ -22,6 +22,7 @@ type node struct {
 	ranks int // the highest so far
 
 	steps []Step // by which operations came through it
+	ended bool   // one of them was the last of its path
 
 	written  bool // an operation set or computed it
 	computed bool // it is the result of arithmetic
@@ -59,17 +60,26 @@ func (n *node) cut(place int) int {
 			place -= item.count()
 			continue
 		}
-		s := mp.NewScanner(item.raw)
-		for range place {
-			if s.Raw(); n.kind == mp.Map {
-				s.Raw()
-			}
-		}
-		n.items = slices.Insert(n.items, i+1, &node{raw: item.raw[s.Pos():], run: item.run - place, rank: item.rank})
-		item.raw, item.run = item.raw[:s.Pos()], place
+		end := n.span(item, place)
+		n.items = slices.Insert(n.items, i+1, &node{raw: item.raw[end:], run: item.run - place, rank: item.rank})
+		item.raw, item.run = item.raw[:end], place
 		return i + 1
 	}
 	return len(n.items)
+}
+
+// span returns how many bytes the first count values or pairs take in one of n's runs.
+func (n *node) span(item *node, count int) int {
+	if len(item.raw) == item.run {
+		return count // a byte each, like the nils in a gap, of which a short request can make millions
+	}
+	s := mp.NewScanner(item.raw)
+	for range count {
+		if s.Raw(); n.kind == mp.Map {
+			s.Raw()
+		}
+	}
+	return s.Pos()
 }
 
 // at returns the value at a place, which must exist.
@@ -88,16 +98,16 @@ func (n *node) at(place int) *node {
 	return item
 }
 
-// find returns the place of the first pair of a map that has step's key, or -1.
-func (n *node) find(step Step) int {
+// find returns the place of the first pair of a map that has step's key and is not before from, or -1.
+func (n *node) find(step Step, from int) int {
 	place := 0
 	for _, item := range n.items {
-		if item.run == 0 && step.matches(item.key) {
+		if item.run == 0 && place >= from && step.matches(item.key) {
 			return place
 		}
 		s := mp.NewScanner(item.raw)
 		for i := range item.run {
-			if step.matches(s.Raw()) {
+			if step.matches(s.Raw()) && place+i >= from {
 				return place + i
 			}
 			s.Raw()

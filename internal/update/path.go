@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/xlog/xlog/internal/mp"
 )
@@ -20,8 +21,12 @@ type Step struct {
 // Every is the step [*], which only an index's path may have.
 var Every = Step{Number: -1}
 
-// ParsePath reads a path such as a.b[2]["c d"]. It returns the steps before a fault along with it.
+// ParsePath reads a path such as a.b[2]["c d"]. It returns the steps before a fault along with it. The error matches
+// errors.ErrUnsupported where Tarantool may take the path all the same: it wraps large numbers, and lets some stray bytes into names.
 func ParsePath(path string) ([]Step, error) {
+	if !utf8.ValidString(path) {
+		return nil, fmt.Errorf("bad path: %w: it is not UTF-8", errors.ErrUnsupported)
+	}
 	var steps []Step
 	for rest := path; rest != ""; {
 		var step Step
@@ -71,7 +76,10 @@ func bracketed(s string) (Step, string, error) {
 		return Every, rest, nil
 	}
 	n, err := strconv.ParseUint(digits, 10, 64)
-	if !closed || err != nil || n == 0 || n > math.MaxInt32 {
+	if n > math.MaxInt32 {
+		return Step{}, "", fmt.Errorf("%w: the number exceeds the limit of %d", errors.ErrUnsupported, math.MaxInt32)
+	}
+	if !closed || err != nil || n == 0 {
 		return Step{}, "", errors.New("want a number from 1 and ]")
 	}
 	return Step{Number: int(n)}, rest, nil

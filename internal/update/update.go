@@ -30,9 +30,11 @@ type Float struct {
 type Rules struct {
 	Sparse       bool // a tuple grows with nils up to a field that is set, and deleting past its end does nothing
 	Repeat       bool // a value that was set or computed can be computed on again
+	SoundPaths   bool // a path that overlaps an earlier one means what it says; see misleads
 	SpliceBinary bool
 	Digits       int  // the precision of decimals
 	WideDecimals bool // a decimal's digits may lie any distance from its point, rather than within Digits places
+	VinylChecks  bool // vinyl ignores an UPSERT whose result breaks the format, rather than store that
 }
 
 // RulesOf returns the rules of a version. Those of an unknown one are the newest.
@@ -40,9 +42,11 @@ func RulesOf(version release.Number) Rules {
 	r := Rules{
 		Sparse:       !version.Before(2_008_001),
 		Repeat:       !version.Before(3_000_000),
+		SoundPaths:   !version.Before(3_000_000),
 		SpliceBinary: !version.Before(3_002_000),
 		Digits:       76,
 		WideDecimals: !version.Before(3_005_000),
+		VinylChecks:  !version.Before(2_006_001),
 	}
 	if version.Before(3_005_000) {
 		r.Digits = 38
@@ -165,7 +169,7 @@ func (op *operation) resolve(numbers map[string]int) error {
 		return nil
 	}
 	steps, err := ParsePath(op.Path)
-	if len(steps) == 0 {
+	if len(steps) == 0 || errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	op.path, op.badPath = steps[1:], err

@@ -103,6 +103,40 @@ func TestUpsertSkipsOnlyWhatItIsSureOf(t *testing.T) {
 	}
 }
 
+// In each case Tarantool 2.6 leaves another tuple than skipping or applying the operation as written would.
+func TestRequestsThatTarantoolReadsOddlyAreRefused(t *testing.T) {
+	tuple := encode(1, list{1, 2, 3}, format.Map{{Key: "x", Value: 1}, {Key: "y", Value: 3}, {Key: "x", Value: 2}})
+	for name, ops := range map[string]list{
+		"a number that wraps":         {list{"=", "a[4294967298]", 9}},
+		"a number that wraps 64 bits": {list{"=", "a[18446744073709551618]", 9}},
+		"a stray byte in quotes":      {list{"=", "b['\xff']", 9}},
+		"a stray byte after a name":   {list{"=", "b.z\xff", 9}},
+		"a key that is there twice":   {list{"+", "b.y", 9}, list{"+", "b.x", 9}},
+	} {
+		r := request("2.6.0", ops...)
+		for _, run := range []func([]byte) ([]byte, error){r.Update, r.Upsert} {
+			if got, err := run(tuple); !errors.Is(err, errors.ErrUnsupported) {
+				t.Errorf("%s: got %s, want ErrUnsupported", name, outcome(got, err))
+			}
+		}
+	}
+}
+
+func TestPaddingIsBounded(t *testing.T) {
+	const last = 1 << 24
+	ops := make(list, 4000) // walking the gap for each of these would take many minutes
+	for i := range ops {
+		ops[i] = list{"=", last - 2*i, 1}
+	}
+	got, err := request("", ops...).Update(encode())
+	if err != nil || len(got) != 5+last || !bytes.HasSuffix(got, bytes.Repeat([]byte{0xc0, 1}, len(ops))) {
+		t.Fatalf("got %d bytes, %v", len(got), err)
+	}
+	if got, err := request("", list{"=", 2 * last, 1}).Update(got); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("a second request made it %d bytes, %v", len(got), err)
+	}
+}
+
 func FuzzUpdate(f *testing.F) {
 	r := source{rand.New(rand.NewPCG(1, 2))}
 	for i := range 100 {
