@@ -199,15 +199,6 @@ func (m *model) checkRequest(space *schema.Space, typ iproto.Type, body *format.
 	return nil
 }
 
-// keySuits reports whether the parts of a key have the types that an index asks for.
-func keySuits(index *schema.Index, key []byte) bool {
-	asTuple := &schema.Space{Indexes: []schema.Index{{}}}
-	for _, part := range index.Parts {
-		asTuple.Fields = append(asTuple.Fields, schema.Field{Type: part.Type, IsNullable: part.IsNullable})
-	}
-	return suits(asTuple, key)
-}
-
 // guess judges a request to a space whose tuples are not known.
 func guess(space *schema.Space, blind string, typ iproto.Type) verdict {
 	v := verdict{space: space.ID}

@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/mp"
 	"github.com/xlog/xlog/internal/release"
+	"github.com/xlog/xlog/internal/shape"
 	"github.com/xlog/xlog/internal/update"
 	"github.com/xlog/xlog/schema"
 )
@@ -139,26 +139,22 @@ func (t *table) reshaped(space *schema.Space, checkTypes bool) (*table, error) {
 	return n, nil
 }
 
-var dropLastField = append(mp.AppendStr(mp.AppendArray(mp.AppendArray(nil, 1), 3), "#"), 0xff, 1)
+// suits reports whether a tuple has the fields and types that a space asks for.
+func suits(space *schema.Space, tuple []byte) bool { return shape.Of(space).Admits(tuple) }
 
-// suits reports whether a tuple has the fields and types that a space asks for. Vinyl ignores
-// an UPSERT whose result does not, so it asks what one that would lead to the tuple does.
-func suits(space *schema.Space, tuple []byte) bool {
-	asVinyl, s := *space, mp.NewScanner(tuple)
-	asVinyl.Engine = "vinyl"
-	longer := mp.AppendArray(make([]byte, 0, len(tuple)+8), s.Array()+1)
-	longer = mp.AppendNil(append(longer, tuple[s.Pos():]...))
-	got, err := asVinyl.After(longer, iproto.IPROTO_UPSERT, format.DMLBody{Ops: dropLastField}, "")
-	return err != nil || !bytes.Equal(got, longer)
+// keySuits reports whether the parts of a key have the types that an index asks for.
+func keySuits(index *schema.Index, key []byte) bool {
+	places := make([]shape.Place, len(index.Parts))
+	for i, part := range index.Parts {
+		places[i] = shape.Place{Path: []update.Step{{Number: i + 1}}, Type: part.Type, IsNullable: part.IsNullable}
+	}
+	asTuple := shape.New(nil, 0, places)
+	return asTuple.Admits(key)
 }
 
 // checkUpdate returns why an UPDATE fails on a tuple in the version that logged it. Space.After is more lenient.
 func checkUpdate(space *schema.Space, old []byte, body *format.DMLBody, version string) error {
-	request := update.Request{Ops: body.Ops, Base: body.IndexBase, Rules: update.RulesOf(release.Parse(version))}
-	request.Format.Numbers = make(map[string]int, len(space.Fields))
-	for i, f := range slices.Backward(space.Fields) {
-		request.Format.Numbers[f.Name] = i
-	}
+	request := update.Request{Ops: body.Ops, Base: body.IndexBase, Format: shape.Of(space).Format, Rules: update.RulesOf(release.Parse(version))}
 	_, err := request.Update(old)
 	return err
 }

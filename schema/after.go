@@ -9,6 +9,7 @@ import (
 
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/release"
+	"github.com/xlog/xlog/internal/shape"
 	"github.com/xlog/xlog/internal/update"
 )
 
@@ -17,14 +18,14 @@ import (
 var ErrUpdate = errors.New("cannot apply the request")
 
 // After returns the tuple that a logged request leaves in place of old, or nil for none. Old is the tuple that
-// the request found, or nil for none. Neither is changed; the result may be old or body.Tuple itself.
+// the request found, or nil for none. The result is old, body.Tuple or new memory. An error matches [ErrUpdate].
 //
 // Version is the [format.Meta.Version] of the file that holds the request. It decides the precision of
 // decimals and which operations an UPSERT skips. If it names no version of Tarantool, the newest rules hold.
 //
 // Fields that no operation touches keep their bytes. As in Tarantool, the keys of a changed map may move.
-// Arithmetic on datetimes and intervals is not supported. On a nil Space, fields have
-// no names, and an UPSERT cannot be applied to a tuple, since that needs the primary key.
+// Where the outcome is not known, as for arithmetic on datetimes and intervals, the error also matches [errors.ErrUnsupported].
+// On a nil Space, fields have no names, and an UPSERT cannot be applied to a tuple, since that needs the primary key.
 func (s *Space) After(old []byte, typ iproto.Type, body format.DMLBody, version string) ([]byte, error) {
 	switch {
 	case typ == iproto.IPROTO_INSERT, typ == iproto.IPROTO_REPLACE, typ == iproto.IPROTO_UPSERT && old == nil:
@@ -34,7 +35,7 @@ func (s *Space) After(old []byte, typ iproto.Type, body format.DMLBody, version 
 	}
 	request := update.Request{Ops: body.Ops, Base: body.IndexBase, Rules: update.RulesOf(release.Parse(version))}
 	if s != nil {
-		request.Format = s.format
+		request.Format = shape.Of(s).Format
 	}
 	tuple, err := []byte(nil), errors.ErrUnsupported
 	switch typ {
@@ -71,11 +72,15 @@ func (s *Space) upsert(old []byte, request *update.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Vinyl logs an UPSERT before it knows the result.
-	if changed || s.Engine == "vinyl" && !s.admits(tuple) {
+	switch {
+	case changed:
 		return old, nil
+	case s.Engine != "vinyl" || !request.Rules.VinylChecks || shape.Of(s).Admits(tuple):
+		return tuple, nil
+	case shape.Of(s).Admits(old):
+		return old, nil // vinyl logs an UPSERT before it knows the result, and ignores one that breaks the format
 	}
-	return tuple, nil
+	return nil, fmt.Errorf("%w: the old tuple does not seem to suit the format of space %q, so whether vinyl takes the new one is not known", errors.ErrUnsupported, s.Name)
 }
 
 // keyChanged reports whether two tuples have different keys, or why that cannot be known.

@@ -33,7 +33,7 @@ type target struct {
 	space, index uint32
 }
 
-// Apply brings s past the next row of the log. It is quick for a row that defines nothing, and keeps no part of any.
+// Apply brings s past the next row of the log. It is quick for a row that defines nothing.
 //
 // An UPDATE of a definition that s does not know leaves it unknown. So does an UPSERT, unless s was loaded
 // from a snapshot. If a row cannot be understood, the error matches [format.ErrMalformed]
@@ -62,8 +62,9 @@ func (s *Schema) apply(row *format.XRow) error {
 	return nil
 }
 
-// Forget makes the space or index that row defines unknown, and does nothing for other rows. Given the
-// rows that lead up to a snapshot, it leaves what that snapshot can say about the time before them.
+// Forget makes the space or index that row defines, changes or drops unknown, and does nothing for other rows.
+// It serves to name rows that are older than every snapshot: [Load] a later snapshot and Forget each row
+// that leads up to it. What is left was the same before those rows, and [Schema.Apply] can go on from there.
 func (s *Schema) Forget(row format.XRow) {
 	if system, ok := definitions(&row); ok {
 		if _, at, found, _ := s.locate(system, &row); found {

@@ -73,11 +73,31 @@ func TestKeysAreEqualByValue(t *testing.T) {
 	}
 }
 
+// Tarantool 2.6 logs these. They leave [[[7,8],9,20]] in the field, [[9,20]], and a value that cannot be decoded.
+func TestAfterRefusesAnUpdateThatOldVersionsMisapply(t *testing.T) {
+	var space *schema.Space
+	old := encode(1, list{list{10, 20}}, format.Map{{Key: 1, Value: 1}})
+	for _, ops := range []list{
+		{list{"!", "[2][1]", list{7, 8}}, list{"=", "[2][1][2]", 9}},
+		{list{"=", "[2][1]", list{7, 8}}, list{"=", "[2][1][1]", 9}},
+		{list{"+", "[3][1]", 1}, list{"=", "[3].x", 9}},
+	} {
+		body := bodyOf(request(opUpdate, 512, 0, list{1}, ops...))
+		if got, err := space.After(old, opUpdate, body, "2.6.0"); !errors.Is(err, errors.ErrUnsupported) {
+			t.Errorf("%v: got %x, %v; want ErrUnsupported", ops, got, err)
+		}
+		if _, err := space.After(old, opUpdate, body, "3.8.0"); err != nil {
+			t.Errorf("%v in a new version: %v", ops, err)
+		}
+	}
+}
+
 func TestAfterKeepsTheRulesOfEachRequest(t *testing.T) {
 	fields := list{dict{"name": "id", "type": "scalar"}, dict{"name": "n", "type": "uint8"}}
 	s := applied(schema.New(),
 		request(opInsert, 280, 0, spaceTuple(512, "v", "vinyl", fields...)), indexRow(512, 0, "pk", list{0, "scalar"}),
-		request(opInsert, 280, 0, spaceTuple(513, "ci", "memtx")), indexRow(513, 0, "pk", dict{"field": 0, "type": "string", "collation": 2}))
+		request(opInsert, 280, 0, spaceTuple(513, "ci", "memtx")), indexRow(513, 0, "pk", dict{"field": 0, "type": "string", "collation": 2}),
+		request(opInsert, 280, 0, spaceTuple(514, "odd", "vinyl", fields[0], dict{"name": "n", "type": "of a later release"})), indexRow(514, 0, "pk", list{0, "scalar"}))
 	old, twice := encode("k", 1), list{list{"+", "n", 1}, list{"+", "n", 1}}
 	for name, tc := range map[string]struct {
 		row     format.XRow
@@ -90,7 +110,9 @@ func TestAfterKeepsTheRulesOfEachRequest(t *testing.T) {
 		"a new one does not":           {request(opUpsert, 512, 0, list{"k", 0}, twice...), "3.8.0", list{"k", 3}, nil},
 		"upsert of the key":            {request(opUpsert, 512, 0, list{"k", 0}, list{"+", 2, 1}, list{"=", 1, "j"}), "", list{"k", 1}, nil},
 		"upsert out of range":          {request(opUpsert, 512, 0, list{"k", 0}, list{"+", 2, 255}), "", list{"k", 1}, nil},
+		"an old vinyl keeps that":      {request(opUpsert, 512, 0, list{"k", 0}, list{"+", 2, 255}), "2.6.0", list{"k", 256}, nil},
 		"upsert of a needed field":     {request(opUpsert, 512, 0, list{"k", 0}, list{"#", 2, 1}), "", list{"k", 1}, nil},
+		"upsert of an unknown type":    {request(opUpsert, 514, 0, list{"k", 0}, list{"+", 2, 1}), "", nil, errors.ErrUnsupported},
 		"update of the key":            {request(opUpdate, 512, 0, list{"k"}, list{"=", 1, "j"}), "", nil, schema.ErrUpdate},
 		"update within a collation":    {request(opUpdate, 513, 0, list{"k"}, list{"=", 1, "K"}), "", list{"K", 1}, nil},
 		"upsert within a collation":    {request(opUpsert, 513, 0, list{"k"}, list{"=", 1, "K"}), "", nil, errors.ErrUnsupported},

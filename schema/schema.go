@@ -4,6 +4,9 @@
 // each row of the log to [Schema.Apply]. Its [Space] values name fields, find a row's primary key and
 // work out the tuple that an UPDATE or UPSERT leaves. [Classify] tells truncates and schema changes from data.
 //
+// No call keeps or changes the rows, tuples and keys that it is given. A Space, with its slices and
+// Indexes, is shared and must not be changed; any other slice that a call returns is the caller's.
+//
 // # Rolled-back changes
 //
 // A change to the schema that is part of a synchronous transaction, or queued behind one, stays in the log
@@ -42,7 +45,7 @@ func New() *Schema {
 	return &Schema{spaces: map[uint32]*Space{}, indexes: map[uint32][]Index{}}
 }
 
-// Load reads the schema from a snapshot that r has just opened.
+// Load reads the schema from a snapshot that r has just opened. The caller closes r.
 // It stops after the definitions, which come first, so its cost does not depend on the data.
 func Load(r *reader.Reader) (*Schema, error) {
 	c := (*cursor.Cursor)(r)

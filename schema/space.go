@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"github.com/xlog/xlog/internal/shape"
 	"github.com/xlog/xlog/internal/update"
 )
 
@@ -21,7 +22,29 @@ type Space struct {
 
 	tuple      []byte // as in _space
 	fieldCount int    // that every tuple has, or 0
-	format     update.Format
+	holder
+}
+
+// holder is a name under which the embedded field is not exported.
+type holder = shape.Holder
+
+// derive sets the shape of s from its fields and indexes.
+func (s *Space) derive() {
+	var names []string
+	var places []shape.Place
+	for i, f := range s.Fields {
+		names = append(names, f.Name)
+		places = append(places, shape.Place{Path: []update.Step{{Number: i + 1}}, Type: f.Type, IsNullable: f.IsNullable})
+	}
+	for _, index := range s.Indexes {
+		if index.IsFunctional {
+			continue
+		}
+		for _, p := range index.Parts {
+			places = append(places, shape.Place{Path: append([]update.Step{{Number: p.Field + 1}}, p.steps...), Type: p.Type, IsNullable: p.IsNullable})
+		}
+	}
+	*shape.Of(s) = shape.New(names, s.fieldCount, places)
 }
 
 // A Field is one entry of a space's format.

@@ -32,6 +32,8 @@ local lax = box.schema.space.create('lax', {engine = 'vinyl', format = {{'id', '
 lax:create_index('pk')
 lax:insert{1, 1}
 lax:upsert({1, 1}, {{'+', 'n', 1}})
+lax:insert{2, 1}
+lax:upsert({2, 1}, {{'-', 'n', 5}})
 
 box.space._space.index.name:update('memtx', {{':', 'name', -1, 0, '2'}})
 box.space._space:upsert(box.space._space:get(513), {{'=', 'name', 'upserted'}, {'=', 'format[2].name', 'count'}})
