@@ -97,21 +97,22 @@ func firstLog(xlogs []dir.FileEntry, position chain.Clock) int {
 
 // checkLink returns what is wrong where next follows prev, which may be nil, in a log that has reached position.
 func checkLink(prev *log, next dir.FileEntry, position chain.Clock) (found findings, gap bool) {
-	start := chain.ClockOf(next.VClock)
-	unlinked := prev != nil && next.PrevVClock != nil && chain.ClockOf(next.PrevVClock) != prev.start
-	switch {
-	case !position.Covers(start):
+	unlinked := prev != nil && chain.Unlinked(next.PrevVClock, prev.start)
+	if err := chain.Gap(next.Path, position, chain.ClockOf(next.VClock)); err != nil {
 		advice := "find the missing xlog, or restore to a point before the gap; Tarantool does not start here without force_recovery"
 		if prev != nil && !unlinked {
 			advice = fmt.Sprintf("fetch a whole %s, or restore to a point before the gap; Tarantool would start without those rows and without a word",
 				filepath.Base(prev.Path))
 		}
-		found.fail(next.Path, &format.GapError{File: next.Path, From: position.VClock(), To: position.Max(start).VClock()}, advice)
+		found.fail(next.Path, err, advice)
 		return found, true
-	case prev != nil && !start.Covers(prev.end.clock):
-		found.fail(next.Path, fmt.Errorf("%w: it starts at %v, but %s goes on to %v", format.ErrBrokenChain,
-			next.VClock, filepath.Base(prev.Path), prev.end.clock.VClock()), "the two files are from different histories: move the wrong one away")
-	case unlinked:
+	}
+	if prev == nil {
+		return nil, false
+	}
+	if err := chain.Overlap(next.Path, next.VClock, filepath.Base(prev.Path), prev.end.clock); err != nil {
+		found.fail(next.Path, err, "the two files are from different histories: move the wrong one away")
+	} else if unlinked {
 		found.fail(next.Path, fmt.Errorf("%w: its PrevVClock is %v, but %s starts at %v", format.ErrBrokenChain,
 			next.PrevVClock, filepath.Base(prev.Path), prev.VClock), "no rows are missing, but Tarantool takes this for a gap; salvage mends the link")
 	}

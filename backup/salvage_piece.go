@@ -30,11 +30,9 @@ type piece struct {
 	headless, unusable error
 }
 
-var pieceTypes = []format.Filetype{format.FiletypeXLOG, format.FiletypeSNAP, format.FiletypeVYLOG, format.FiletypeRUN, format.FiletypeINDEX}
-
 // typeByName returns the type that a name's extension stands for, or "".
 func typeByName(name string) format.Filetype {
-	for _, t := range pieceTypes {
+	for _, t := range chain.Filetypes {
 		if strings.HasSuffix(name, chain.Extension(t)) {
 			return t
 		}

@@ -94,12 +94,9 @@ func (v *salvager) enter(sv *survey, prev, next *piece) {
 		return
 	}
 	start := chain.ClockOf(next.VClock)
-	gap := func() error {
-		return &format.GapError{File: next.Path, From: sv.seen.VClock(), To: sv.seen.Max(start).VClock()}
-	}
 	explain := func() Loss {
 		if prev == nil {
-			return newLoss(next.Path, 0, 0, gap())
+			return newLoss(next.Path, 0, 0, chain.Gap(next.Path, sv.seen, start))
 		}
 		return newLoss(prev.Path, prev.Size, prev.Size, fmt.Errorf("%w: rows are missing between it and %s", format.ErrBrokenChain, filepath.Base(next.Path)))
 	}

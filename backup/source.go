@@ -75,7 +75,7 @@ func (s *source) list(at string, t format.Filetype) ([]dir.FileEntry, error) {
 		number, _, numbered := chain.ParseName(name, t)
 		switch {
 		case errors.Is(p.Err, format.ErrBrokenChain): // links are judged with the rows
-		case numbered && strings.HasSuffix(name, chain.Extension(t)):
+		case chain.IsPickedUp(name, t):
 			s.odd.fail(p.Path, p.Err, "Tarantool does not start while this file is here: give it its right name, fetch it again, or move it away")
 		case strings.HasSuffix(name, fsys.DraftSuffix):
 			s.odd.warn(p.Path, p.Err, "nothing, unless its writer was cut short and its rows are wanted")

@@ -149,7 +149,7 @@ func (e *FileEntry) load(name string) error {
 }
 
 func (e *FileEntry) checkName(meta *format.Meta) error {
-	byRunID := meta.Filetype == format.FiletypeRUN || meta.Filetype == format.FiletypeINDEX
+	byRunID := chain.ByRunID(meta.Filetype)
 	number := meta.VClock.Signature()
 	if byRunID {
 		number = e.Signature

@@ -109,8 +109,8 @@ func (d *Dir) confirm(i int, what string, holds func(*span) bool) (*FileEntry, e
 		return nil, fmt.Errorf("%s: %s: %w: the last readable file ends at %v; see %w", d.path, what, format.ErrBrokenChain, s.end.VClock(), doubt)
 	}
 	next := &d.files[i+1]
-	if start := chain.ClockOf(next.VClock); !s.end.Covers(start) {
-		return nil, d.blame(&format.GapError{File: next.Path, From: s.end.VClock(), To: s.end.Max(start).VClock()}, i+1)
+	if gap := chain.Gap(next.Path, s.end, chain.ClockOf(next.VClock)); gap != nil {
+		return nil, d.blame(gap, i+1)
 	}
 	return &entry, nil
 }

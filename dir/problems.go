@@ -25,11 +25,11 @@ type oddFile struct {
 }
 
 func describeName(name string, t format.Filetype) string {
-	number, _, numbered := chain.ParseName(name, t)
+	number, _, _ := chain.ParseName(name, t)
 	switch {
 	case strings.HasSuffix(name, fsys.DraftSuffix):
 		return "it is being written or was left unfinished; Tarantool deletes such files at start"
-	case numbered && strings.HasSuffix(name, chain.Extension(t)):
+	case chain.IsNumbered(name, t):
 		return "its number is not 20 digits long, which stops Tarantool from starting; the right form is " + chain.FileName(number, t)
 	}
 	return "Tarantool ignores a file of this name"
@@ -54,21 +54,19 @@ func (d *Dir) Problems() []Problem {
 // link returns what the headers show to be wrong between file i and the one before it.
 func (d *Dir) link(i int) error {
 	prev, e := &d.files[i-1], &d.files[i]
-	var cause string
-	switch {
-	case e.VClock == nil: // runs and their indexes form no chain
-		return nil
-	case e.InstanceUUID != prev.InstanceUUID:
-		cause = fmt.Sprintf("it is of instance %v, and the file before it of %v", e.InstanceUUID, prev.InstanceUUID)
-	case !chain.ClockOf(e.VClock).Covers(chain.ClockOf(prev.VClock)):
-		cause = fmt.Sprintf("it starts at %v, which does not follow %v, where the file before it starts", e.VClock, prev.VClock)
-	case e.PrevVClock != nil && chain.ClockOf(e.PrevVClock) != chain.ClockOf(prev.VClock):
-		cause = fmt.Sprintf("it follows %s, which starts at %v, but the file before it starts at %v",
-			chain.FileName(e.PrevVClock.Signature(), d.filetype), e.PrevVClock, prev.VClock)
-	default:
+	if e.VClock == nil { // runs and their indexes form no chain
 		return nil
 	}
-	return fmt.Errorf("%s: %w: %s", e.Path, format.ErrBrokenChain, cause)
+	if err := chain.Stranger(e.Path, e.InstanceUUID, prev.InstanceUUID); err != nil {
+		return err
+	}
+	switch before := chain.ClockOf(prev.VClock); {
+	case !chain.ClockOf(e.VClock).Covers(before):
+		return fmt.Errorf("%s: %w: it starts at %v, which does not follow %v, where the file before it starts", e.Path, format.ErrBrokenChain, e.VClock, prev.VClock)
+	case chain.Unlinked(e.PrevVClock, before):
+		return &chain.UnlinkedError{Path: e.Path, Type: d.filetype, Prev: e.PrevVClock.Clone(), Before: prev.VClock.Clone()}
+	}
+	return nil
 }
 
 // oddBefore returns the first odd file whose place is between file i and the one before it,

@@ -1,8 +1,6 @@
 package chain
 
 import (
-	"fmt"
-
 	"github.com/google/uuid"
 
 	"github.com/xlog/xlog/format"
@@ -48,13 +46,11 @@ func (w *Walker) First(n int, vclock func(int) format.VClock) int {
 // *format.GapError, after which the caller may go on. Other errors match format.ErrBrokenChain too.
 func (w *Walker) Enter(path string, meta *format.Meta) error {
 	start, end, first := ClockOf(meta.VClock), w.clock, !w.entered
-	if !first && meta.InstanceUUID != w.instance {
-		return fmt.Errorf("%s: %w: it is of instance %v, and the file before it of %v",
-			path, format.ErrBrokenChain, meta.InstanceUUID, w.instance)
+	if err := Stranger(path, meta.InstanceUUID, w.instance); !first && err != nil {
+		return err
 	}
-	if !start.Covers(end) {
-		return fmt.Errorf("%s: %w: it starts at %v, but the file before it goes on to %v",
-			path, format.ErrBrokenChain, meta.VClock, end.VClock())
+	if err := Overlap(path, meta.VClock, "the file before it", end); err != nil {
+		return err
 	}
 	w.clock, w.instance, w.entered = start, meta.InstanceUUID, true
 	w.reached = w.reached || start.Covers(w.after.Replicated())
@@ -63,10 +59,10 @@ func (w *Walker) Enter(path string, meta *format.Meta) error {
 	if !w.reached || first && !w.hasLocal {
 		have[0] = max(have[0], start[0]) // those local rows are not wanted
 	}
-	if first && w.fromHead || have.Covers(start) {
+	if first && w.fromHead {
 		return nil
 	}
-	return &format.GapError{File: path, From: have.VClock(), To: have.Max(start).VClock()}
+	return Gap(path, have, start)
 }
 
 // Pass moves past the file's next transaction, and reports whether it is after the position.
