@@ -4,6 +4,9 @@
 //
 // No job changes its source. The output directory must be absent or empty, and appears whole or not
 // at all. It holds snapshots, xlogs and vinyl files together, with the permissions and owner of their sources.
+//
+// A report, with its slices and maps, is the caller's, and options copy the maps that they are given.
+// Restore, Salvage and Clone return a report with their error too, for its findings.
 package backup
 
 import (
@@ -24,11 +27,11 @@ import (
 var (
 	// ErrNotRestorable reports a directory from which no bootable result can be made. The report's findings say more.
 	ErrNotRestorable = errors.New("not restorable")
-	// ErrNotReached reports a point that is before the oldest snapshot or after the last row. It is pipe's error too.
+	// ErrNotReached reports a point that is before the oldest snapshot or after the last row. It is the same error as pipe.ErrNotReached.
 	ErrNotReached = copier.ErrNotReached
 )
 
-// An Option configures a job. A job refuses one that is not meant for it, with fs.ErrInvalid.
+// An Option configures a job. A job refuses one that is not meant for it, with [fs.ErrInvalid].
 type Option func(*config)
 
 type config struct {
@@ -75,24 +78,25 @@ func configure(job, src string, opts []Option) (config, error) {
 	return c, nil
 }
 
-// WithXlogDir says that the source's xlogs are in path (Tarantool's wal_dir), not in the source directory.
+// WithXlogDir makes a job read xlogs from path (Tarantool's wal_dir) rather than from its src.
 func WithXlogDir(path string) Option { return func(c *config) { c.xlogDir = path } }
 
-// WithSnapDir says the same of its snapshots (memtx_dir).
-func WithSnapDir(path string) Option { return func(c *config) { c.snapDir = path } }
+// WithSnapshotDir makes a job read snapshots from path (Tarantool's memtx_dir) rather than from its src.
+func WithSnapshotDir(path string) Option { return func(c *config) { c.snapDir = path } }
 
-// WithVinylDir says the same of its vylogs, runs and indexes (vinyl_dir).
+// WithVinylDir makes a job read vylogs, runs and indexes from path (Tarantool's vinyl_dir) rather than from its src.
 func WithVinylDir(path string) Option { return func(c *config) { c.vinylDir = path } }
 
-// WithFS reads the source, and the directories above, from source rather than from the operating system.
+// WithFS makes a job read from source rather than from the operating system. Its src, and the paths of [WithXlogDir],
+// [WithSnapshotDir] and [WithVinylDir], are then names in source. Its dst is still a path of the operating system.
 func WithFS(source fs.FS) Option { return func(c *config) { c.source = source } }
 
-// WithProgress calls report now and then with the bytes read, and an estimate of their total that may grow.
+// WithProgress makes a job call report now and then with the bytes read, and an estimate of their total that may grow.
 func WithProgress(report func(done, total int64)) Option {
 	return func(c *config) { c.progress = report }
 }
 
-// WithMaxTxSize moves the limit on a block or transaction, as the reader's option does. The default is 1 GiB.
+// WithMaxTxSize makes a job refuse a block or transaction of over n bytes once unpacked. The default is 1 GiB.
 func WithMaxTxSize(n int) Option { return func(c *config) { c.maxTxSize = n } }
 
 // AllowGaps makes [Verify] take rows that are missing between xlogs as a warning.
@@ -107,10 +111,11 @@ func stopAt(cut chain.Cut) Option {
 	return only("Restore", pointOption, func(c *config) { c.cut = &cut })
 }
 
-// Through makes [Restore] stop after the transaction that brings the log to v, as pipe.Through does.
+// Through makes [Restore] stop after the transaction that brings the log to v.
+// At most one of Through, [Before] and [BeforeTime] may be given.
 func Through(v format.VClock) Option { return stopAt(chain.Through(v)) }
 
-// Before makes [Restore] stop before the transaction that [Through] would stop after.
+// Before makes [Restore] stop before the transaction that brings the log to v. See also [Through].
 func Before(v format.VClock) Option { return stopAt(chain.Before(v)) }
 
 // BeforeTime makes [Restore] stop before the first transaction that has a row written at or after t.

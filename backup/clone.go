@@ -50,7 +50,7 @@ func WithRemap(ids map[uint32]uint32) Option {
 // Other blocks, and vinyl's runs and indexes, are copied as stored. Every checkpoint and xlog is kept,
 // except damaged ones that the newest state does not need.
 //
-// A source that does not pass [Verify] is an [ErrNotRestorable]. These are an fs.ErrInvalid: a nil UUID, one that
+// A source that does not pass [Verify] is an [ErrNotRestorable]. These are an [fs.ErrInvalid]: a nil UUID, one that
 // another member has or had, and a remap that names id 0 or gives two replicas one id. On failure the report has only findings.
 func Clone(ctx context.Context, src, dst string, instance uuid.UUID, opts ...Option) (*CloneReport, error) {
 	report := &CloneReport{Files: []string{}, Findings: []Finding{}}

@@ -47,7 +47,7 @@ type Point struct {
 	Time time.Time `json:"time,omitzero"`
 }
 
-// A Transaction is one that waited for a quorum, or behind another that did.
+// A Transaction is a transaction that waited for a quorum, or behind another that did.
 type Transaction struct {
 	ReplicaID uint32    `json:"replica_id"`
 	FirstLSN  int64     `json:"first_lsn"`

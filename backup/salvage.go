@@ -15,7 +15,7 @@ import (
 const defaultMaxMemory = 256 << 20
 
 // WithMaxMemory lets [Salvage] hold about n bytes of tuples, to see whether the rows after a loss still apply.
-// The default is 256 MiB. Spaces that do not fit are counted in [SalvageReport.Unchecked].
+// The default, which 0 also gives, is 256 MiB. Rows that may fail in spaces that do not fit are counted in [SalvageReport.Unchecked].
 func WithMaxMemory(n int) Option {
 	return only("Salvage", "WithMaxMemory", func(c *config) { c.maxMemory = n })
 }

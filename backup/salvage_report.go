@@ -61,7 +61,7 @@ func newLoss(file string, start, end int64, cause error) Loss {
 // HasRows reports whether rows were, or may have been, lost. Stray bytes hold none.
 func (l Loss) HasRows() bool { return len(l.Rows) > 0 || l.Open }
 
-// An LSNRange is consecutive rows of one replica, or local rows if that is 0.
+// An LSNRange is consecutive rows of one replica, or local rows if ReplicaID is 0.
 type LSNRange struct {
 	ReplicaID uint32 `json:"replica_id"`
 	First     int64  `json:"first"`

@@ -206,7 +206,7 @@ func TestSalvageRefusesBadRequests(t *testing.T) {
 		_, err := failedSalvage(t, d.path, opt)
 		sample.WantError(t, err, fs.ErrInvalid)
 	}
-	_, err := failedSalvage(t, d.file(xlog(235)), backup.WithSnapDir(d.path))
+	_, err := failedSalvage(t, d.file(xlog(235)), backup.WithSnapshotDir(d.path))
 	sample.WantError(t, err, fs.ErrInvalid)
 	_, err = failedSalvage(t, d.file("absent"))
 	sample.WantError(t, err, fs.ErrNotExist)

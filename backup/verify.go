@@ -26,7 +26,7 @@ type VerifyReport struct {
 	// Pending has the synchronous transactions that are undecided at the end of the log.
 	Pending  []Transaction `json:"pending"`
 	Findings []Finding     `json:"findings"`
-	// NDJSON is set if the directory is such a log. Restorable then means that its checksums and numbering hold.
+	// NDJSON is set if the directory is a log that package wal wrote as NDJSON. Restorable then means that its checksums and numbering hold.
 	NDJSON *NDJSONLog `json:"ndjson,omitempty"`
 }
 

@@ -195,7 +195,7 @@ func (d dataDir) apart() []backup.Option {
 			sample.Must(d.t, os.Rename(name, filepath.Join(to, filepath.Base(name))))
 		}
 	}
-	return []backup.Option{backup.WithXlogDir(dirs[".xlog"]), backup.WithSnapDir(dirs[".snap"]), backup.WithVinylDir(d.path)}
+	return []backup.Option{backup.WithXlogDir(dirs[".xlog"]), backup.WithSnapshotDir(dirs[".snap"]), backup.WithVinylDir(d.path)}
 }
 
 func TestDirectoriesMayBeApart(t *testing.T) {

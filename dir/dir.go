@@ -1,5 +1,7 @@
 // Package dir indexes the journal files of one type in a directory, finds the
 // file that holds a position or time, and reads a chain of xlogs as one log.
+//
+// Whatever a call returns is the caller's, vclocks included, and no call changes a vclock that it is given.
 package dir
 
 import (
@@ -37,9 +39,9 @@ type Dir struct {
 
 // A FileEntry is one indexed file.
 type FileEntry struct {
-	Path               string // the directory's path joined with the name
-	Signature          int64  // the number in the name; for RUN and INDEX, a run id
-	VClock, PrevVClock format.VClock
+	Path               string        // the directory's path joined with the name
+	Signature          int64         // the number in the name; for RUN and INDEX, a run id
+	VClock, PrevVClock format.VClock // from the header; nil where it has no such line
 	Filetype           format.Filetype
 	InstanceUUID       uuid.UUID
 	Size               int64 // when it was indexed
@@ -47,7 +49,7 @@ type FileEntry struct {
 	fsys fs.FS // nil for the operating system's
 }
 
-// Open opens the file, in format 0.13 or 0.12.
+// Open opens the file, in format 0.13 or 0.12. The caller closes the Reader.
 func (e FileEntry) Open(opts ...reader.Option) (*reader.Reader, error) {
 	opts = append([]reader.Option{reader.AcceptV012()}, opts...)
 	if e.fsys == nil {
@@ -61,7 +63,7 @@ func (e FileEntry) clone() FileEntry {
 	return e
 }
 
-// An Option configures OpenDir.
+// An Option configures [OpenDir] and [OpenDirFS].
 type Option func(*config)
 
 type config struct{ listMisnumbered bool }

@@ -14,10 +14,10 @@ import (
 )
 
 // LocateLSN returns the last file that starts below lsn: the xlog that holds that row, or the
-// newest snapshot without it. For a row that is yet to be written, that is the newest file.
+// newest snapshot from before it. For a row that is yet to be written, that is the newest file.
 //
 // It returns [ErrNotFound] if the row is older than all files, or the replica has written nothing.
-// Where an odd or missing xlog might hold the row, it reads the file before to find out, and fails if so.
+// Where the row may be in an xlog that is missing or among [Dir.Problems], it reads the xlog before that one, and fails unless the row is there.
 func (d *Dir) LocateLSN(replica uint32, lsn int64) (*FileEntry, error) {
 	what := fmt.Sprintf("row %v", format.Position{ReplicaID: replica, LSN: lsn})
 	i := d.last(func(e *FileEntry) bool { return e.VClock[replica] < lsn })

@@ -13,8 +13,9 @@ import (
 // A Problem is a file that could not be indexed, or one that does not continue the file before it.
 type Problem struct {
 	Path string
-	// Err names the file and the cause. It matches [format.ErrBrokenChain] for a link, the
-	// reader's errors or [ErrSignatureMismatch] for a header, and nothing for a stray name.
+	// Err names the file and the cause. It matches [format.ErrBrokenChain] for a file that is in the index but does
+	// not continue the one before it, and [ErrSignatureMismatch] or the error of [reader.Open] for one with a bad header.
+	// For a name that is not 20 digits and the extension, it matches none of those.
 	Err error
 }
 

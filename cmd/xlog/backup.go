@@ -56,7 +56,7 @@ func (j *backupJob) options(label string) []backup.Option {
 		opts = append(opts, backup.WithXlogDir(j.xlogDir))
 	}
 	if j.snapDir != "" {
-		opts = append(opts, backup.WithSnapDir(j.snapDir))
+		opts = append(opts, backup.WithSnapshotDir(j.snapDir))
 	}
 	if j.vinylDir != "" {
 		opts = append(opts, backup.WithVinylDir(j.vinylDir))
