@@ -44,7 +44,7 @@ func (s *Space) derive() {
 			places = append(places, shape.Place{Path: append([]update.Step{{Number: p.Field + 1}}, p.steps...), Type: p.Type, IsNullable: p.IsNullable})
 		}
 	}
-	*shape.Of(s) = shape.New(names, s.fieldCount, places)
+	*shape.Of(&s.holder) = shape.New(names, s.fieldCount, places)
 }
 
 // A Field is one entry of a space's format.
