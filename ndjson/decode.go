@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/xlog/xlog/internal/logline"
 	"github.com/xlog/xlog/internal/rawjson"
 )
 
@@ -19,29 +20,21 @@ const maxStoredDepth = 10000
 // A line whose checksum fails is an [ErrChecksum]. One whose checksum holds but
 // that is not compact, or has other keys or another order, is an [ErrInvalid].
 func Decode(line []byte) (Record, error) {
-	var r Record
-	if err := DecodeInto(&r, line); err != nil {
+	if line = bytes.TrimSuffix(line, []byte("\n")); len(line) >= MaxLine {
+		return Record{}, logline.TooLarge()
+	}
+	contents, err := logline.Verify(line)
+	if err != nil {
 		return Record{}, err
 	}
-	return r, nil
-}
-
-// DecodeInto is [Decode] into the caller's record, whose Changes it uses again.
-func DecodeInto(r *Record, line []byte) error {
-	if line = bytes.TrimSuffix(line, []byte("\n")); len(line) >= MaxLine {
-		return tooLarge()
-	}
-	contents, err := verify(line)
-	if err != nil {
-		return err
-	}
+	var r Record
 	s := rawjson.NewScanner(contents)
-	s.Expect(txKey)
+	s.Expect(logline.TxKey)
 	if r.Tx = scanCount(&s, "_tx"); r.Tx == 0 {
 		s.Fail(errors.New(`"_tx" is 0, and starts at 1`))
 	}
 	s.Expect(`,"_ts":`)
-	r.Time, r.Changes = scanTime(&s), r.Changes[:0]
+	r.Time = scanTime(&s)
 	if s.Take(`,"ops":[{`) {
 		for more := true; more; more = s.Take("},{") {
 			r.Changes = append(r.Changes, scanChange(&s))
@@ -52,9 +45,9 @@ func DecodeInto(r *Record, line []byte) error {
 		r.Changes = append(r.Changes, scanChange(&s))
 	}
 	if s.End(); s.Err() != nil {
-		return invalid(s.Err())
+		return Record{}, logline.Invalid(s.Err())
 	}
-	return nil
+	return r, nil
 }
 
 func scanChange(s *rawjson.Scanner) (c Change) {
@@ -73,7 +66,7 @@ func scanChange(s *rawjson.Scanner) (c Change) {
 	if s.Take(`,"doc":`) {
 		c.Doc = s.Raw(maxStoredDepth)
 	}
-	if err := c.check(); err != nil {
+	if err := logline.Check(c); err != nil {
 		s.Fail(err)
 	}
 	return c

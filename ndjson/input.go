@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/xlog/xlog/internal/logline"
 	"github.com/xlog/xlog/internal/rawjson"
 )
 
@@ -17,13 +18,13 @@ import (
 // would refuse as that. The caller owns the result, whose documents are compact.
 func ParseChanges(text []byte) ([]Change, error) {
 	if len(text) > MaxLine {
-		return nil, tooLarge()
+		return nil, logline.TooLarge()
 	}
 	p := parser{Scanner: rawjson.NewScanner(text)}
 	p.object(0)
 	p.Space()
 	if p.End(); p.Err() != nil {
-		return nil, invalid(p.Err())
+		return nil, logline.Invalid(p.Err())
 	}
 	return p.changes, nil
 }
@@ -65,7 +66,7 @@ func (p *parser) object(nth int) {
 				fail(fmt.Errorf("%q is missing", key))
 			}
 		}
-		if err := c.check(); err != nil {
+		if err := logline.Check(c); err != nil {
 			fail(err)
 		}
 		p.changes = append(p.changes, c)

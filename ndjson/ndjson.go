@@ -10,26 +10,24 @@ package ndjson
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"time"
-	"unicode/utf8"
 
 	"github.com/xlog/xlog/internal/frame"
+	"github.com/xlog/xlog/internal/logline"
 )
 
 const (
-	// MaxLine is the length of the longest line, its line feed included.
-	MaxLine = 64 << 20
-	// MaxDepth is how deep a document that is written may nest. Every version of jq reads that much.
-	MaxDepth = 100
+	// MaxLine is the length of the longest line, its line feed included: 64 MiB.
+	MaxLine = logline.MaxLine
+	// MaxDepth is how deep a document that is written may nest: 100 levels. Every version of jq reads that much.
+	MaxDepth = logline.MaxDepth
 )
 
 var (
 	// ErrChecksum reports a line that does not end in the checksum of its contents: it is torn, damaged or no log's.
-	ErrChecksum = errors.New("bad checksum")
+	ErrChecksum = logline.ErrChecksum
 	// ErrInvalid reports a record that breaks the rules of the format.
-	ErrInvalid = errors.New("invalid record")
+	ErrInvalid = logline.ErrInvalid
 	// ErrTooLarge reports a line beyond [MaxLine].
 	ErrTooLarge = frame.ErrTooLarge
 )
@@ -59,28 +57,3 @@ type Record struct {
 	Time    time.Time
 	Changes []Change // at least one
 }
-
-// check applies the rules, except that of the document it looks only at the first byte.
-func (c *Change) check() error {
-	switch {
-	case c.Op != Put && c.Op != Del:
-		return fmt.Errorf(`"_op" is %.40q, not "put" or "del"`, c.Op)
-	case c.ID == "":
-		return errors.New(`"_id" is empty`)
-	case !utf8.ValidString(c.ID):
-		return errors.New(`"_id" is not valid UTF-8`)
-	case c.Version < 0:
-		return errors.New(`"_v" is negative`)
-	case c.Op == Del && len(c.Doc) > 0:
-		return errors.New(`a del cannot have a "doc"`)
-	case c.Op == Put && len(c.Doc) == 0:
-		return errors.New(`a put needs a "doc"`)
-	case c.Op == Put && c.Doc[0] != '{':
-		return errors.New(`"doc" is not a JSON object`)
-	}
-	return nil
-}
-
-func invalid(cause error) error { return fmt.Errorf("%w: %w", ErrInvalid, cause) }
-
-func tooLarge() error { return frame.TooLarge("the line", MaxLine) }

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/xlog/xlog/internal/logline"
 	"github.com/xlog/xlog/ndjson"
 )
 
@@ -43,7 +45,7 @@ func wantError(t *testing.T, err, kind error, text string) {
 	}
 }
 
-// roundTrip checks the line of r against encoding/json, a Draft and the decoder, and returns it decoded.
+// roundTrip checks the line of r against encoding/json, the changes as wal prepares them, and the decoder, and returns it decoded.
 func roundTrip(t *testing.T, r ndjson.Record) ndjson.Record {
 	t.Helper()
 	line, err := ndjson.Encode([]byte("before"), r)
@@ -58,18 +60,12 @@ func roundTrip(t *testing.T, r ndjson.Record) ndjson.Record {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var d ndjson.Draft
-	if err := d.Set(r.Changes); err != nil {
-		t.Fatal(err)
+	repointed := slices.Clone(r.Changes)
+	body, err := logline.AppendChanges(nil, repointed, true)
+	if err != nil || !bytes.Contains(line, body) || len(line) > len(body)+logline.MaxEnvelope {
+		t.Fatalf("the changes alone give %q, %v; want the middle of %q", body, err, line)
 	}
-	var e ndjson.Encoder
-	if _, err := e.Encode(nil, &d, 1, noon); err != nil { // a time that it must keep or drop
-		t.Fatal(err)
-	}
-	if drafted, err := e.Encode(nil, &d, r.Tx, r.Time); err != nil || !bytes.Equal(drafted, line) || len(line) > d.MaxLen() {
-		t.Fatalf("the draft gives %q, %v, at most %d bytes; want %q", drafted, err, d.MaxLen(), line)
-	}
-	if diff := cmp.Diff(got.Changes, d.Changes()); diff != "" {
+	if diff := cmp.Diff(got.Changes, repointed); diff != "" {
 		t.Fatal(diff)
 	}
 	if again, err := ndjson.Encode(nil, got); err != nil || !bytes.Equal(again, line) {
@@ -257,11 +253,11 @@ func TestRandomRecordsSurviveARoundTrip(t *testing.T) {
 	}
 }
 
-func BenchmarkDecodeInto(b *testing.B) {
-	line, r := []byte(vector), new(ndjson.Record)
+func BenchmarkDecode(b *testing.B) {
+	line := []byte(vector)
 	b.SetBytes(int64(len(line)))
 	for b.Loop() {
-		if err := ndjson.DecodeInto(r, line); err != nil {
+		if _, err := ndjson.Decode(line); err != nil {
 			b.Fatal(err)
 		}
 	}

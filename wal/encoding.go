@@ -49,10 +49,9 @@ const unknown = -1
 
 // A draft is a transaction that waits for its number.
 type draft[T any] struct {
-	items  []T
-	size   int          // no less than it takes in a file
-	line   ndjson.Draft // for NDJSON
-	bodies []byte       // for Xlog
+	items []T
+	size  int    // no less than it takes in a file
+	data  []byte // what items point into: the middle of a line, or the rows' bodies
 }
 
 // A fileReader reads the transactions of one file, which may be growing.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/xlog/xlog/internal/logline"
 	"github.com/xlog/xlog/internal/state"
 	"github.com/xlog/xlog/ndjson"
 )
@@ -59,12 +60,9 @@ func (lineEncoding) width(int) int64 { return 1 }
 func (lineEncoding) cursorAt(position int64) state.Cursor { return state.Cursor{Tx: position} }
 
 func (lineEncoding) prepare(d *draft[ndjson.Change]) error {
-	if err := d.line.Set(d.items); err != nil {
-		return err
-	}
-	copy(d.items, d.line.Changes())
-	d.size = d.line.MaxLen()
-	return nil
+	data, err := logline.AppendChanges(d.data[:0], d.items, true)
+	d.data, d.size = data, len(data)+logline.MaxEnvelope
+	return err
 }
 
 func (lineEncoding) stamp(*draft[ndjson.Change], int64, time.Time) {}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/internal/logline"
 	"github.com/xlog/xlog/ndjson"
 )
 
@@ -15,7 +16,7 @@ type lineAppender struct {
 
 	current            logFile
 	file               fsys.File // nil between files
-	encoder            ndjson.Encoder
+	stamper            logline.Stamper
 	buf                []byte
 	written, allocated int64
 }
@@ -38,7 +39,7 @@ func (a *lineAppender) fits(d *draft[ndjson.Change], number int64, now time.Time
 	if size == 0 || size+int64(d.size) <= a.cfg.maxFileSize {
 		return true
 	}
-	line, _ := a.encoder.Encode(nil, &d.line, number, now) // add meets the same error
+	line, _ := a.appendLine(nil, d, number, now) // add meets the same error
 	return size+int64(len(line)) <= a.cfg.maxFileSize
 }
 
@@ -48,8 +49,16 @@ func (a *lineAppender) add(d *draft[ndjson.Change], number int64, now time.Time)
 			return err
 		}
 	}
-	a.buf, err = a.encoder.Encode(a.buf, &d.line, number, now)
+	a.buf, err = a.appendLine(a.buf, d, number, now)
 	return err
+}
+
+func (a *lineAppender) appendLine(dst []byte, d *draft[ndjson.Change], number int64, now time.Time) ([]byte, error) {
+	line, err := a.stamper.AppendHead(dst, number, now)
+	if err != nil {
+		return dst, err
+	}
+	return logline.Seal(append(line, d.data...), len(dst)), nil
 }
 
 func (a *lineAppender) startFile() (err error) {

@@ -49,7 +49,7 @@ func (xlogEncoding) prepare(d *draft[format.XRow]) error {
 	if len(d.items) == 0 {
 		return fmt.Errorf("%w: the transaction has no row", sink.ErrInvalid)
 	}
-	d.bodies, d.size = d.bodies[:0], 0
+	d.data, d.size = d.data[:0], 0
 	for i := range d.items {
 		row := &d.items[i]
 		if len(row.BodyRaw) > maxTxSize-rowOverhead-d.size {
@@ -58,11 +58,11 @@ func (xlogEncoding) prepare(d *draft[format.XRow]) error {
 		if err := checkRow(row); err != nil {
 			return fmt.Errorf("%w: row %d: %w", sink.ErrInvalid, i+1, err)
 		}
-		start := len(d.bodies)
-		d.bodies, d.size = append(d.bodies, row.BodyRaw...), d.size+rowOverhead+len(row.BodyRaw)
+		start := len(d.data)
+		d.data, d.size = append(d.data, row.BodyRaw...), d.size+rowOverhead+len(row.BodyRaw)
 		*row = format.XRow{Type: row.Type, ReplicaID: replicaID}
-		if end := len(d.bodies); end > start {
-			row.BodyRaw = d.bodies[start:end:end]
+		if end := len(d.data); end > start {
+			row.BodyRaw = d.data[start:end:end]
 		}
 	}
 	return nil

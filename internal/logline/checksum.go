@@ -1,4 +1,4 @@
-package ndjson
+package logline
 
 import (
 	"bytes"
@@ -23,8 +23,8 @@ func appendTrailer(dst, contents []byte) []byte {
 	return append(hex.AppendEncode(append(dst, sumKey...), sum[:]), `"}`...)
 }
 
-// verify returns line without its trailer. That is found by its length, so a document that imitates one does no harm.
-func verify(line []byte) ([]byte, error) {
+// Verify returns line without its trailer. That is found by its length, so a document that imitates one does no harm.
+func Verify(line []byte) ([]byte, error) {
 	cut := len(line) - trailerSize
 	if cut < 0 || string(line[cut:cut+len(sumKey)]) != sumKey {
 		if bytes.HasSuffix(line, []byte("\r")) {
