@@ -2,27 +2,18 @@ package wal
 
 import (
 	"bytes"
-	"fmt"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/xlog/xlog/internal/logline"
+	"github.com/xlog/xlog/internal/logseq"
 	"github.com/xlog/xlog/internal/state"
 	"github.com/xlog/xlog/ndjson"
 )
 
 type lineEncoding struct{}
 
-const lineExtension = ".ndjson"
-
-func lineFileName(id int64) string { return fmt.Sprintf("%06d%s", id, lineExtension) }
-
-func (lineEncoding) parseName(name string) (int64, bool) {
-	id, err := strconv.ParseInt(strings.TrimSuffix(name, lineExtension), 10, 64)
-	return id, err == nil && id > 0 && name == lineFileName(id)
-}
+func (lineEncoding) parseName(name string) (int64, bool) { return logseq.ParseLineFileName(name) }
 
 func (lineEncoding) nextID(f logFile, _ int64) int64 { return f.id + 1 }
 

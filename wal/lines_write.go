@@ -7,6 +7,7 @@ import (
 
 	"github.com/xlog/xlog/internal/fsys"
 	"github.com/xlog/xlog/internal/logline"
+	"github.com/xlog/xlog/internal/logseq"
 	"github.com/xlog/xlog/ndjson"
 )
 
@@ -63,7 +64,7 @@ func (a *lineAppender) appendLine(dst []byte, d *draft[ndjson.Change], number in
 
 func (a *lineAppender) startFile() (err error) {
 	id := a.current.id + 1
-	a.current = logFile{filepath.Join(a.dir, lineFileName(id)), id}
+	a.current = logFile{filepath.Join(a.dir, logseq.LineFileName(id)), id}
 	if a.file, err = a.cfg.disk.Create(a.current.path, 0o644); err != nil {
 		return err
 	}

@@ -48,9 +48,11 @@ func (s *Scanner) Unexpected(want string) {
 }
 
 // Peek returns the next byte, or 0 at the end.
-func (s *Scanner) Peek() byte {
-	if s.pos < len(s.text) {
-		return s.text[s.pos]
+func (s *Scanner) Peek() byte { return at(s.text, s.pos) }
+
+func at(text []byte, i int) byte {
+	if uint(i) < uint(len(text)) {
+		return text[i]
 	}
 	return 0
 }
@@ -100,7 +102,7 @@ func (s *Scanner) replace(start int, with string) {
 // is dropped, and U+0085, U+2028 and U+2029 are escaped. It refuses nesting beyond maxDepth.
 func (s *Scanner) Compact(dst []byte, maxDepth int) []byte {
 	s.compacting, s.out, s.copied, s.maxDepth = true, dst, s.pos, maxDepth
-	s.value(0)
+	s.pos = s.value(s.pos, 0)
 	if s.err == nil {
 		s.replace(s.pos, "")
 		dst = s.out
@@ -113,7 +115,7 @@ func (s *Scanner) Compact(dst []byte, maxDepth int) []byte {
 func (s *Scanner) Raw(maxDepth int) []byte {
 	start := s.pos
 	s.maxDepth = maxDepth
-	s.value(0)
+	s.pos = s.value(s.pos, 0)
 	return s.since(start)
 }
 
@@ -124,90 +126,9 @@ func (s *Scanner) since(start int) []byte {
 	return s.text[start:s.pos:s.pos]
 }
 
-func (s *Scanner) value(depth int) {
-	switch c := s.Peek(); {
-	case c == '"':
-		s.skipString()
-	case c == '{':
-		s.members(depth, '}')
-	case c == '[':
-		s.members(depth, ']')
-	case c == '-' || isDigit(c):
-		s.Number()
-	case !s.Take("true") && !s.Take("false") && !s.Take("null"):
-		s.Unexpected("a value")
-	}
-}
-
-// members passes an object or array.
-func (s *Scanner) members(depth int, closer byte) {
-	if depth == s.maxDepth {
-		s.failHere(fmt.Sprintf("nesting exceeds the limit of %d levels", s.maxDepth))
-		return
-	}
-	s.pos++
-	if s.takeByte(closer) {
-		return
-	}
-	for s.err == nil {
-		if closer == '}' {
-			s.gap()
-			if s.skipString(); !s.takeByte(':') {
-				s.Unexpected("`:`")
-			}
-		}
-		s.gap()
-		s.value(depth + 1)
-		if s.takeByte(',') {
-			continue
-		}
-		if !s.takeByte(closer) {
-			s.Unexpected("`,` or `" + string(closer) + "`")
-		}
-		return
-	}
-}
-
-// gap passes white space where that is allowed.
-func (s *Scanner) gap() {
-	if s.Peek() <= ' ' && s.compacting {
-		s.Space()
-	}
-}
-
-func (s *Scanner) takeByte(c byte) bool {
-	if s.gap(); s.Peek() != c {
-		return false
-	}
-	s.pos++
-	return true
-}
-
 // Number returns the next number as it is spelled.
 func (s *Scanner) Number() []byte {
 	start := s.pos
-	if s.Take("-"); !s.Take("0") {
-		s.digits()
-	}
-	if s.Take(".") {
-		s.digits()
-	}
-	if s.Peek()|0x20 == 'e' {
-		if s.pos++; !s.Take("+") {
-			s.Take("-")
-		}
-		s.digits()
-	}
+	s.pos = s.number(start)
 	return s.since(start)
 }
-
-func (s *Scanner) digits() {
-	if !isDigit(s.Peek()) {
-		s.Unexpected("a digit")
-	}
-	for isDigit(s.Peek()) {
-		s.pos++
-	}
-}
-
-func isDigit(c byte) bool { return c-'0' <= 9 }

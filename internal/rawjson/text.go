@@ -14,7 +14,7 @@ import (
 // Quoted returns the next string as it is spelled, with its quotes.
 func (s *Scanner) Quoted() []byte {
 	start := s.pos
-	s.skipString()
+	s.pos = s.quoted(start)
 	return s.since(start)
 }
 
@@ -34,43 +34,44 @@ func (s *Scanner) Text() string {
 	return text
 }
 
-func (s *Scanner) skipString() {
-	if s.Peek() != '"' {
-		s.Unexpected("a string")
-		return
+func (s *Scanner) quoted(i int) int {
+	text := s.text
+	if at(text, i) != '"' {
+		return s.unexpectedAt(i, "a string")
 	}
-	for s.pos++; s.err == nil; {
-		s.pos += plainPrefix(s.text[s.pos:])
-		switch c := s.Peek(); {
-		case c == '"':
-			s.pos++
-			return
+	for i++; ; {
+		for i+8 <= len(text) {
+			if found := notPlain(binary.LittleEndian.Uint64(text[i:])); found != 0 {
+				i += bits.TrailingZeros64(found) >> 3
+				break
+			}
+			i += 8
+		}
+		c := at(text, i)
+		for ; isPlain(c); c = at(text, i) {
+			i++
+		}
+		if c == '"' {
+			return i + 1
+		}
+		switch s.pos = i; {
 		case c == '\\':
 			s.escape()
 		case c < ' ':
-			s.Unexpected("the rest of a string")
+			return s.unexpectedAt(i, "the rest of a string")
 		default:
 			s.wideRunes()
 		}
+		i = s.pos
 	}
 }
 
-func isPlain(c byte) bool { return c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' }
+func isPlain(c byte) bool { return c != '"' && c != '\\' && c-' ' < utf8.RuneSelf-' ' }
 
-// plainPrefix returns how many of the first bytes of b are plain, looking at eight at a time.
-func plainPrefix(b []byte) (n int) {
+// notPlain sets the top bit in the first of eight bytes that is not plain, and perhaps in later ones.
+func notPlain(w uint64) uint64 {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
-	for ; len(b)-n >= 8; n += 8 {
-		w := binary.LittleEndian.Uint64(b[n:])
-		// A borrow can only mark bytes after the first true find.
-		if found := (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & tops; found != 0 {
-			return n + bits.TrailingZeros64(found)/8
-		}
-	}
-	for n < len(b) && isPlain(b[n]) {
-		n++
-	}
-	return n
+	return (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & tops
 }
 
 func (s *Scanner) wideRunes() {
