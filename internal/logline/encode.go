@@ -18,27 +18,50 @@ const (
 	MaxEnvelope = len(TxKey+"9223372036854775807"+timeKey+`2006-01-02T15:04:05.999999999Z",`) + trailerSize + len("\n")
 )
 
-// A Stamper starts lines. It spells a time once for all the lines in a row that share it. The zero value is ready.
+// A Stamper starts lines. Those of one commit follow each other and share
+// a time, so as a rule it changes one digit of the last. The zero value is ready.
 type Stamper struct {
-	time time.Time
-	text [len(timeKey + time.RFC3339Nano)]byte
-	size int // of text
+	tx    int64
+	time  time.Time
+	head  [MaxEnvelope]byte
+	digit int // where the last digit of tx is in head
+	size  int // of head, or 0
 }
 
 // AppendHead appends what comes before a line's changes.
 func (s *Stamper) AppendHead(dst []byte, tx int64, t time.Time) ([]byte, error) {
-	if tx < 1 {
-		return nil, Invalid(fmt.Errorf(`"_tx" is %d, and starts at 1`, tx))
-	}
-	if s.size == 0 || !t.Equal(s.time) {
-		s.size = 0
-		text, err := t.UTC().AppendText(append(s.text[:0], timeKey...))
-		if err != nil {
-			return nil, Invalid(fmt.Errorf(`"_ts": %w`, err))
+	if s.size == 0 || tx-1 != s.tx || tx < 1 || !t.Equal(s.time) || !increment(s.head[len(TxKey):s.digit+1]) {
+		if err := s.spell(tx, t); err != nil {
+			return nil, Invalid(err)
 		}
-		s.time, s.size = t.Round(0), len(append(text, `",`...))
 	}
-	return append(strconv.AppendInt(append(dst, TxKey...), tx, 10), s.text[:s.size]...), nil
+	s.tx = tx
+	return append(dst, s.head[:s.size]...), nil
+}
+
+// increment adds one to a decimal number, and reports false if that takes another digit.
+func increment(digits []byte) bool {
+	for i := len(digits) - 1; i >= 0; i-- {
+		if digits[i] != '9' {
+			digits[i]++
+			return true
+		}
+		digits[i] = '0'
+	}
+	return false
+}
+
+func (s *Stamper) spell(tx int64, t time.Time) error {
+	if s.size = 0; tx < 1 {
+		return fmt.Errorf(`"_tx" is %d, and starts at 1`, tx)
+	}
+	number := strconv.AppendInt(append(s.head[:0], TxKey...), tx, 10)
+	head, err := t.UTC().AppendText(append(number, timeKey...))
+	if err != nil {
+		return fmt.Errorf(`"_ts": %w`, err)
+	}
+	s.time, s.digit, s.size = t.Round(0), len(number)-1, len(append(head, `",`...))
+	return nil
 }
 
 // Seal ends the line that starts at dst[start].
