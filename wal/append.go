@@ -9,27 +9,28 @@ import "context"
 // invalid (ndjson.ErrInvalid, writer.ErrInvalid), [ErrTooLarge], or refused by the check, whose error is
 // returned as it is. ctx can withdraw it until a commit takes it; from then on Append waits for the outcome.
 func (l *Log[T]) Append(ctx context.Context, items ...T) (int64, error) {
-	r, leader, err := l.enqueue(ctx, items, nil)
+	t, err := l.enqueue(ctx, items, true)
 	if err != nil {
 		return 0, err
 	}
-	defer l.recycle(r)
-	if leader {
+	if t.leader {
 		// The caller does the write, so a lone writer never changes goroutines. It leaves later batches to another.
 		if l.commitNext() {
 			go l.lead()
 		}
 	} else if cancelled := ctx.Done(); cancelled != nil {
 		select {
-		case <-r.own.done:
+		case <-t.done:
 		case <-cancelled:
-			if l.queue.withdraw(r) {
+			if t.lane.withdraw(t.Pending) {
 				return 0, ctx.Err()
 			}
 		}
 	}
-	number, err := r.own.Wait()
-	l.gatherer.woke()
+	number, err := t.Wait()
+	if t.reports {
+		l.gatherer.woke()
+	}
 	return number, err
 }
 
@@ -37,15 +38,11 @@ func (l *Log[T]) Append(ctx context.Context, items ...T) (int64, error) {
 // in a commit. They are committed in the order of the calls, and a refusal does not stop later ones.
 // ctx bounds only the wait for room in the queue.
 func (l *Log[T]) Submit(ctx context.Context, items ...T) (*Pending, error) {
-	p := new(Pending)
-	_, leader, err := l.enqueue(ctx, items, p)
-	if err != nil {
-		return nil, err
-	}
-	if leader {
+	t, err := l.enqueue(ctx, items, false)
+	if t.leader {
 		go l.lead()
 	}
-	return p, nil
+	return t.Pending, err
 }
 
 // A Pending is the outcome of a Submit. It is safe for concurrent use, and may be dropped.
@@ -53,6 +50,8 @@ type Pending struct {
 	done   chan struct{}
 	number int64
 	err    error
+	// reports means that its caller tells the gatherer when it has woken.
+	reports bool
 }
 
 // Done returns a channel that is closed once Wait would not wait.
@@ -64,29 +63,19 @@ func (p *Pending) Wait() (int64, error) {
 	return p.number, p.err
 }
 
-// enqueue encodes items, outside any lock, and queues them. The outcome goes to result, or if that is nil to r.own.
-func (l *Log[T]) enqueue(ctx context.Context, items []T, result *Pending) (r *request[T], leader bool, err error) {
+// enqueue encodes items, outside any lock, and queues them.
+func (l *Log[T]) enqueue(ctx context.Context, items []T, blocks bool) (ticket[T], error) {
 	if err := ctx.Err(); err != nil {
-		return nil, false, err
+		return ticket[T]{}, err
 	}
-	r = l.requests.Get().(*request[T])
-	if r.result = result; result == nil {
-		r.result = &r.own
+	d := l.desks.Get().(*desk[T])
+	d.items = append(d.items[:0], items...)
+	if err := l.enc.prepare(&d.draft); err != nil {
+		return ticket[T]{}, err // d may point to the caller's memory, so it is not used again
 	}
-	r.items = append(r.items[:0], items...)
-	if err = l.enc.prepare(&r.draft); err != nil {
-		return nil, false, err // r may point to the caller's memory, so it is not used again
+	t, err := l.queue.push(ctx, d, blocks)
+	if err == nil {
+		l.desks.Put(d)
 	}
-	if leader, err = l.queue.push(ctx, r); err != nil {
-		l.recycle(r)
-		return nil, false, err
-	}
-	return r, leader, nil
-}
-
-func (l *Log[T]) recycle(r *request[T]) {
-	const maxKept = 64 << 10
-	if r.result, r.own = nil, (Pending{}); r.size <= maxKept {
-		l.requests.Put(r)
-	}
+	return t, err
 }

@@ -38,46 +38,32 @@ var errAbandoned = errors.New("a goroutine ended in the middle of a commit")
 
 // commitNext commits one batch. It reports whether the caller is still the leader.
 func (l *Log[T]) commitNext() (more bool) {
-	l.gatherer.gather(&l.queue.length)
-	b, err := l.queue.take()
+	l.gatherer.gather(l.queue.length)
+	err := l.queue.take(l.gatherer.crowded)
 	returned := false
 	defer func() {
 		// Even if the check calls runtime.Goexit, as a failing test does, nobody is left waiting.
-		if !returned && l.answer(b, l.fail(errAbandoned)) {
+		if !returned && l.answer(l.fail(errAbandoned)) {
 			go l.lead()
 		}
 	}()
 	if err == nil {
-		if err = l.commit(b.requests); err != nil {
+		if err = l.commit(); err != nil {
 			err = l.fail(err)
 		}
 	}
 	returned = true
-	return l.answer(b, err)
+	return l.answer(err)
 }
 
-// commit numbers, checks and writes requests. Its error is the disk's.
-func (l *Log[T]) commit(requests []*request[T]) error {
+// commit writes the requests that have been taken. Its error is the disk's.
+func (l *Log[T]) commit() (err error) {
 	c, start := &l.committer, time.Now()
-	check, now := c.check.Load(), start.Truncate(time.Microsecond).UTC()
-	last := l.Last()
-	for _, r := range requests {
-		number := last + l.enc.width(len(r.items))
-		l.enc.stamp(&r.draft, number, now)
-		if check != nil {
-			if r.result.err = runCheck(*check, Tx[T]{Number: number, Time: now, Items: r.items}); r.result.err != nil {
-				continue
-			}
-		}
-		if !c.out.fits(&r.draft, number, now) {
-			if err := l.endFile(); err != nil {
-				return err
-			}
-		}
-		if err := c.out.add(&r.draft, number, now); err != nil {
+	last, now := l.Last(), start.Truncate(time.Microsecond).UTC()
+	for i := range l.queue.lanes {
+		if last, err = l.add(l.queue.lanes[i].taken, last, now); err != nil {
 			return err
 		}
-		r.result.number, last = number, number
 	}
 	switch {
 	case last == l.Last():
@@ -94,6 +80,31 @@ func (l *Log[T]) commit(requests []*request[T]) error {
 	return nil
 }
 
+// add numbers, checks and encodes requests after the position last, and returns the position after them.
+func (l *Log[T]) add(requests []request[T], last int64, now time.Time) (int64, error) {
+	out, check := l.committer.out, l.committer.check.Load()
+	for i := range requests {
+		r := &requests[i]
+		number := last + l.enc.width(len(r.items))
+		l.enc.stamp(&r.draft, number, now)
+		if check != nil {
+			if r.result.err = runCheck(*check, Tx[T]{Number: number, Time: now, Items: r.items}); r.result.err != nil {
+				continue
+			}
+		}
+		if !out.fits(&r.draft, number, now) {
+			if err := l.endFile(); err != nil {
+				return 0, err
+			}
+		}
+		if err := out.add(&r.draft, number, now); err != nil {
+			return 0, err
+		}
+		r.result.number, last = number, number
+	}
+	return last, nil
+}
+
 func runCheck[T any](check func(Tx[T]) error, tx Tx[T]) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -103,24 +114,36 @@ func runCheck[T any](check func(Tx[T]) error, tx Tx[T]) (err error) {
 	return check(tx)
 }
 
-// answer wakes the callers of a batch, failing them all if failure is set. It reports whether the caller is still the leader.
-func (l *Log[T]) answer(b batch[T], failure error) (more bool) {
-	waiting := 0
-	for _, r := range b.requests {
-		if failure != nil {
-			r.result.number, r.result.err = 0, failure
+// answer wakes the callers of a commit, failing them all if failure is set. It reports whether the caller is still the leader.
+func (l *Log[T]) answer(failure error) (more bool) {
+	// A lane keeps its requests' memory: this much for the first, half for the second, and so on.
+	const maxKept = 4 << 20
+	var done [1 + maxSideLanes]chan struct{}
+	answered, reporting := 0, 0
+	for i := range l.queue.lanes {
+		n := &l.queue.lanes[i]
+		for j := range n.taken {
+			r := &n.taken[j]
+			if failure != nil {
+				r.result.number, r.result.err = 0, failure
+			}
+			if r.result.reports {
+				reporting++
+			}
+			if r.result = nil; int64(max(r.size, cap(r.data)))*int64(j+1) > maxKept {
+				r.draft = draft[T]{}
+			}
 		}
-		if r.result == &r.own {
-			waiting++
-		} else {
-			l.recycle(r)
-		}
+		done[i], answered = n.takenDone, answered+len(n.taken)
 	}
-	l.gatherer.waking.Add(int32(waiting))
-	l.gatherer.expected = min(len(b.requests)+int(l.queue.length.Load()), l.queue.limit)
-	more = l.queue.finish(b)
-	if b.done != nil {
-		close(b.done)
+	l.gatherer.waking.Add(int32(reporting))
+	l.gatherer.expected = min(answered+l.queue.length(), l.queue.limit)
+	l.gatherer.crowded = reporting > crowd
+	more = l.queue.finish()
+	for _, c := range done {
+		if c != nil {
+			close(c)
+		}
 	}
 	return more
 }

@@ -6,16 +6,24 @@ import (
 	"time"
 )
 
+const (
+	// One caller of Append in reportEvery says that it has woken, which spares the others a write to shared memory.
+	reportEvery = 8
+	// This many of those stand for a crowd.
+	crowd = 2
+)
+
 // A gatherer lets the writers that one commit has woken join the next. Without it they would just
 // miss that, and the writers would settle into two groups that take turns at the disk.
 //
 // Taking turns is the better way where running all the writers takes longer than a commit,
 // since one group then runs while the other waits for the disk. So when that happens, it rests.
 type gatherer struct {
-	waking atomic.Int32  // callers of Append that have an answer, and have not run since
+	waking atomic.Int32  // of the callers of Append that report, those that have an answer and have not run since
 	awake  chan struct{} // waking has reached 0
 
 	// These are the leader's.
+	crowded  bool          // the last commit had a crowd of callers of Append
 	expected int           // the requests that were under way at the end of the last commit
 	patience time.Duration // how long they are worth waiting for: as long as the last commit took
 	overruns int           // how many times in a row patience was spent
@@ -32,13 +40,13 @@ func (g *gatherer) woke() {
 }
 
 // gather returns once queued is as expected, nobody more seems to be coming, or patience is spent.
-func (g *gatherer) gather(queued *atomic.Int32) {
-	const maxOverruns, restLength = 2, 64
+func (g *gatherer) gather(queued func() int) {
+	const maxOverruns, restLength = 4, 128
 	if g.rest > 0 {
 		g.rest--
 		return
 	}
-	if int(queued.Load()) >= g.expected || g.patience == 0 {
+	if queued() >= g.expected || g.patience == 0 {
 		return
 	}
 	start := time.Now()
@@ -49,12 +57,12 @@ func (g *gatherer) gather(queued *atomic.Int32) {
 	}
 }
 
-func (g *gatherer) await(queued *atomic.Int32, start time.Time) {
+func (g *gatherer) await(queued func() int, start time.Time) {
 	g.awaitCrowd()
 	// The last few are moments away, if they come at all, and no timer is that fine.
 	const maxIdleTurns = 64
 	for idle, seen := 0, 0; idle < maxIdleTurns && time.Since(start) < g.patience; idle++ {
-		if now := int(queued.Load()); now >= g.expected {
+		if now := queued(); now >= g.expected {
 			return
 		} else if now != seen {
 			seen, idle = now, 0
@@ -65,7 +73,6 @@ func (g *gatherer) await(queued *atomic.Int32, start time.Time) {
 
 // awaitCrowd sleeps while many writers have yet to run, which frees this processor to take its share of them.
 func (g *gatherer) awaitCrowd() {
-	const crowd = 16
 	select {
 	case <-g.awake: // left from an earlier commit
 	default:

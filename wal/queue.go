@@ -3,125 +3,131 @@ package wal
 import (
 	"cmp"
 	"context"
-	"slices"
+	"runtime"
 	"sync"
 	"sync/atomic"
 )
 
-// maxQueuedBytes is the size at which the queue is full, however few requests it has.
-const maxQueuedBytes = 64 << 20
+const (
+	// maxQueuedBytes is the size at which the queue is full, however few requests it has.
+	maxQueuedBytes = 64 << 20
+	maxSideLanes   = 8
+)
 
-// A request is a transaction on its way to a commit.
-type request[T any] struct {
-	draft[T]
-	result *Pending
-	own    Pending // the result of an Append, which does not outlive the request
-}
-
-// A batch is the requests of one commit.
-type batch[T any] struct {
-	requests []*request[T]
-	done     chan struct{} // one channel answers them all
-}
-
-// A queue holds the next batch, and elects the leader that commits it.
+// A queue holds the requests that wait for a commit, and elects the leader that commits them.
 // While it has a request, it has a leader.
+//
+// Its first lane keeps the order of calls, and as a rule is the only one in use. But a crowd of
+// writers would spend its time passing that lane's memory between cores. So then half of the limit
+// goes to side lanes, one for each core, which take requests that no later call can depend on.
 type queue[T any] struct {
-	limit  int
-	length atomic.Int32 // of next.requests, for looks without the lock
+	limit int
+	lanes []lane[T]
+	led   atomic.Bool // set only under a lane's lock, or under mu
 
 	mu      sync.Mutex
-	next    batch[T]
-	bytes   int
-	spare   []*request[T]
-	room    chan struct{} // closed when there may be room; nil if nobody waits
-	led     bool
 	idle    sync.Cond // led has become false
 	failure error
 	closed  error
 }
 
-func (q *queue[T]) init(limit int) { q.limit, q.idle.L = limit, &q.mu }
+// A desk is where a caller prepares a request. It comes from a sync.Pool, so it tends to stay with one core.
+type desk[T any] struct {
+	draft[T]
+	side int // the side lane to use
+}
 
-// push waits for room and adds r. It reports whether that has made the caller the leader.
-func (q *queue[T]) push(ctx context.Context, r *request[T]) (leader bool, _ error) {
-	for {
-		q.mu.Lock()
-		if err := q.refusal(); err != nil {
-			q.mu.Unlock()
-			return false, err
+// A ticket is what a caller has for a request in the queue.
+type ticket[T any] struct {
+	*Pending
+	lane   *lane[T]
+	leader bool // the caller has been elected
+}
+
+func (q *queue[T]) init(limit int) {
+	q.limit, q.idle.L = limit, &q.mu
+	q.lanes = make([]lane[T], 1+min(runtime.GOMAXPROCS(0), maxSideLanes))
+	q.lanes[0].limit = quota{limit, maxQueuedBytes}
+}
+
+// push waits for room and adds the draft on d. blocks says that the caller will wait for the outcome.
+func (q *queue[T]) push(ctx context.Context, d *desk[T], blocks bool) (ticket[T], error) {
+	if blocks {
+		sides := q.lanes[1:]
+		n := &sides[d.side]
+		if !n.mu.TryLock() { // two cores have met, so one moves on
+			d.side = (d.side + 1) % len(sides)
+			n = &sides[d.side]
+			n.mu.Lock()
 		}
-		if len(q.next.requests) < q.limit && q.bytes < maxQueuedBytes {
-			break
+		if n.refusal == nil && n.hasRoom() && d.size <= n.limit.bytes-n.bytes {
+			return q.addAndUnlock(n, d, blocks), nil
 		}
-		if q.room == nil {
-			q.room = make(chan struct{})
+		n.mu.Unlock()
+	}
+	for n := &q.lanes[0]; ; {
+		n.mu.Lock()
+		if err := n.refusal; err != nil {
+			n.mu.Unlock()
+			return ticket[T]{}, err
 		}
-		room := q.room
-		q.mu.Unlock()
+		if n.hasRoom() {
+			return q.addAndUnlock(n, d, blocks), nil
+		}
+		if n.room == nil {
+			n.room = make(chan struct{})
+		}
+		room := n.room
+		n.mu.Unlock()
 		select {
 		case <-room:
 		case <-ctx.Done():
-			return false, ctx.Err()
+			return ticket[T]{}, ctx.Err()
 		}
 	}
-	if q.next.done == nil {
-		q.next.done = make(chan struct{})
-	}
-	r.result.done = q.next.done
-	q.next.requests = append(q.next.requests, r)
-	q.resized(q.bytes + r.size)
-	leader, q.led = !q.led, true
-	q.mu.Unlock()
-	return leader, nil
 }
 
-func (q *queue[T]) resized(bytes int) {
-	if q.length.Store(int32(len(q.next.requests))); bytes < q.bytes {
-		q.wakeWaiting()
-	}
-	q.bytes = bytes
+func (q *queue[T]) addAndUnlock(n *lane[T], d *desk[T], blocks bool) ticket[T] {
+	t := ticket[T]{Pending: n.add(&d.draft, blocks), lane: n}
+	t.leader = !q.led.Load() && q.led.CompareAndSwap(false, true)
+	n.mu.Unlock()
+	return t
 }
 
-func (q *queue[T]) wakeWaiting() {
-	if q.room != nil {
-		close(q.room)
-		q.room = nil
+// length returns how many requests wait.
+func (q *queue[T]) length() (n int) {
+	for i := range q.lanes {
+		n += int(q.lanes[i].length.Load())
 	}
+	return n
 }
 
-// withdraw removes r, unless the leader has taken it.
-func (q *queue[T]) withdraw(r *request[T]) bool {
+// take gives the leader all requests, to be committed lane by lane, and returns the log's failure if there is one.
+func (q *queue[T]) take(crowded bool) error {
+	sides := q.lanes[1:]
+	var side quota
+	if crowded {
+		side = quota{q.limit / 2 / len(sides), maxQueuedBytes / 2 / len(sides)}
+	}
+	// The first lane goes last, so that no Append overtakes a Submit that came before it.
+	for i := range sides {
+		sides[i].take(side)
+	}
+	q.lanes[0].take(quota{q.limit - side.requests*len(sides), maxQueuedBytes - side.bytes*len(sides)})
+	return q.failed()
+}
+
+// finish ends a commit. It reports whether the caller must stay the leader.
+func (q *queue[T]) finish() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	i := slices.Index(q.next.requests, r)
-	if i >= 0 {
-		q.next.requests = slices.Delete(q.next.requests, i, i+1)
-		q.resized(q.bytes - r.size)
+	// A request that is added meanwhile sees that there is no leader, or is seen here.
+	q.led.Store(false)
+	if q.length() > 0 && q.led.CompareAndSwap(false, true) {
+		return true
 	}
-	return i >= 0
-}
-
-// take gives the leader all requests, and the log's failure if there is one.
-func (q *queue[T]) take() (batch[T], error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	b := q.next
-	q.next, q.spare = batch[T]{requests: q.spare}, nil
-	q.resized(0)
-	return b, q.failure
-}
-
-// finish takes back the memory of a batch. It reports whether the caller must stay the leader.
-func (q *queue[T]) finish(b batch[T]) bool {
-	clear(b.requests)
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.spare = b.requests[:0]
-	if q.led = len(q.next.requests) > 0; !q.led {
-		q.idle.Broadcast()
-	}
-	return q.led
+	q.idle.Broadcast()
+	return false
 }
 
 // fail refuses requests from now on, and returns the first failure.
@@ -129,7 +135,7 @@ func (q *queue[T]) fail(err error) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.failure = cmp.Or(q.failure, err)
-	q.wakeWaiting()
+	q.refuse()
 	return q.failure
 }
 
@@ -138,23 +144,22 @@ func (q *queue[T]) close(err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = err
-	for q.wakeWaiting(); q.led; {
+	for q.refuse(); q.led.Load(); {
 		q.idle.Wait()
 	}
 }
 
-func (q *queue[T]) refusal() error {
-	if q.failure != nil {
-		return q.failure
+func (q *queue[T]) refuse() {
+	for i := range q.lanes {
+		q.lanes[i].refuse(cmp.Or(q.failure, q.closed))
 	}
-	return q.closed
 }
 
 // usable returns why the log takes no more calls, if so.
 func (q *queue[T]) usable() error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.refusal()
+	return cmp.Or(q.failure, q.closed)
 }
 
 // failed returns the log's failure, if any.

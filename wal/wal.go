@@ -7,6 +7,8 @@
 // [Open] makes the caller the directory's one writer. [Read], [Follow], [Files] and
 // [Prunable] need no lock, and work beside a writer in any process.
 //
+// Package wal/direct follows plain NDJSON files that another program writes.
+//
 // No call changes or keeps the caller's items. Transactions that are read are the caller's for good.
 package wal
 
@@ -45,7 +47,7 @@ type Log[T any] struct {
 	recovery Recovery
 
 	queue     queue[T]
-	requests  sync.Pool
+	desks     sync.Pool
 	committer committer[T]
 	gatherer  gatherer
 	syncer    syncer
@@ -95,7 +97,7 @@ func Open[T any](dir string, enc Encoding[T], opts ...Option) (*Log[T], error) {
 	l.synced.Store(end.last)
 	l.queue.init(cfg.queueSize)
 	l.gatherer.awake = make(chan struct{}, 1)
-	l.requests.New = func() any { return new(request[T]) }
+	l.desks.New = func() any { return new(desk[T]) }
 	if cfg.durability == Relaxed {
 		l.chores.Go(l.syncPeriodically)
 	}

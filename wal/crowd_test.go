@@ -1,0 +1,138 @@
+package wal_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/xlog/xlog/internal/fsys/faultfs"
+	"github.com/xlog/xlog/wal"
+)
+
+// stallCrowded is stall after a commit of many Appends, so that the queue has opened its side lanes.
+func (k kit[T]) stallCrowded(t *testing.T, opts ...wal.Option) (*wal.Log[T], *faultfs.FS, chan error) {
+	l, disk, release := k.stall(t, opts...)
+	for range 40 {
+		k.start(t.Context(), l, "crowd")
+	}
+	release <- nil
+	synctest.Wait()
+	k.submit(t, l, "last")
+	release <- nil
+	synctest.Wait()
+	if !l.Crowded() {
+		t.Fatal("the side lanes are closed")
+	}
+	return l, disk, release
+}
+
+func TestInACrowdNoAppendOvertakesAnEarlierSubmit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, disk, release := lines.stallCrowded(t)
+		lines.submit(t, l, "a", "b")
+		appended := lines.start(t.Context(), l, "c")
+		close(release)
+		must(t, <-appended)
+		stored := lines.stored(t, disk.Dir())
+		equal(t, stored[len(stored)-4:], []string{"last", "a", "b", "c"})
+	})
+}
+
+func TestInACrowdTheQueueKeepsItsLimitAndWithdraws(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const limit = 48
+		l, disk, release := lines.stallCrowded(t, wal.WithQueueSize(limit))
+		before := len(lines.stored(t, disk.Dir()))
+		ctx, cancel := context.WithCancel(t.Context())
+		withdrawn := lines.start(ctx, l, "withdrawn")
+		cancel()
+		wantError(t, <-withdrawn, context.Canceled)
+		var results []chan error
+		for range 2 * limit {
+			results = append(results, lines.start(t.Context(), l, "more"))
+		}
+		release <- nil
+		synctest.Wait()
+		if n := len(lines.stored(t, disk.Dir())) - before; n < limit/2 || n > limit {
+			t.Errorf("one commit took %d transactions", n)
+		}
+		close(release)
+		for _, result := range results {
+			must(t, <-result)
+		}
+		equal(t, lines.stored(t, disk.Dir())[before:], slices.Repeat([]string{"more"}, 2*limit))
+	})
+}
+
+func TestInACrowdAFailedSyncFailsEveryLane(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, _, release := lines.stallCrowded(t)
+		appended, submitted := lines.start(t.Context(), l, "a"), lines.submit(t, l, "b")[0]
+		release <- errors.New("the disk is gone")
+		close(release)
+		wantError(t, <-appended, wal.ErrFailed)
+		_, err := submitted.Wait()
+		wantError(t, err, wal.ErrFailed)
+		wantError(t, <-lines.start(t.Context(), l, "c"), wal.ErrFailed)
+	})
+}
+
+func TestSubmitWaitsOnceTheQueueHolds64MiB(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, _, release := xlogs.stall(t)
+		half := strings.Repeat("x", 32<<20)
+		xlogs.submit(t, l, half, half)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		_, err := l.Submit(ctx, xlogs.item("c"))
+		wantError(t, err, context.DeadlineExceeded)
+		release <- errors.New("nothing needs writing")
+		close(release)
+	})
+}
+
+func TestClosingAmidACrowdKeepsExactlyWhatWasAcknowledged(t *testing.T) {
+	both(t, closeAmidCrowd, closeAmidCrowd)
+}
+
+func closeAmidCrowd[T any](t *testing.T, k kit[T]) {
+	disk := newDisk(t)
+	l := k.open(t, disk, wal.WithMaxFileSize(50_000))
+	var acked sync.Map
+	var wg sync.WaitGroup
+	for g := range 200 {
+		wg.Go(func() {
+			for i := 0; ; i++ {
+				text := fmt.Sprint(g, "/", i)
+				n, err := l.Append(t.Context(), k.item(text))
+				if errors.Is(err, fs.ErrClosed) {
+					return
+				}
+				if _, taken := acked.Swap(n, text); err != nil || taken {
+					t.Errorf("number %d, %v", n, err)
+					return
+				}
+				if n == 3000 {
+					wg.Go(func() { _ = l.Close() }) // the second Close gives the result
+				}
+			}
+		})
+	}
+	wg.Wait()
+	must(t, l.Close())
+	for i, text := range k.stored(t, disk.Dir()) {
+		if want, _ := acked.LoadAndDelete(int64(i + 1)); text != want {
+			t.Fatalf("transaction %d is %q, want %v", i+1, text, want)
+		}
+	}
+	for n := range acked.Range {
+		t.Errorf("transaction %d is lost", n)
+	}
+}
