@@ -12,6 +12,19 @@ import (
 // Entangled blocks are held, in the hope of copying them as stored, up to about this many bytes.
 const maxEntangled = 16 << 20
 
+// copyStored copies, unseen, the blocks that the cursor has ready.
+func (c *copier) copyStored() error {
+	if !c.src.AtBoundary() { // only at the start
+		return c.copyEntangled(false)
+	}
+	stored, blocks, err := c.src.NextStored(math.MaxInt)
+	if err != nil {
+		return err
+	}
+	c.unreported += len(stored)
+	return c.dst.WriteStored(stored, blocks, nil)
+}
+
 // copyBlock copies what is kept of the next block.
 func (c *copier) copyBlock() error {
 	if !c.src.AtBoundary() {

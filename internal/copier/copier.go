@@ -77,8 +77,7 @@ func Copy(src *reader.Reader, dst *writer.Writer, cfg Config) (rows, blocks int6
 }
 
 func (c *copier) run() error {
-	stored := storedCopy{copier: c}
-	step := stored.step
+	step := c.copyStored
 	if c.CountRows || c.Keep != nil || c.Edit != nil || c.Cut != nil || c.Reached != nil || c.Repack {
 		step = c.copyBlock
 	}
@@ -93,7 +92,6 @@ func (c *copier) run() error {
 	}) {
 		err = c.src.Err()
 	}
-	err = cmp.Or(stored.wait(), err)
 	if err == nil || err == io.EOF { //nolint:errorlint // a clean end is bare
 		err = cmp.Or(c.checkEnd(), c.dst.EndBlock(), c.report())
 	}

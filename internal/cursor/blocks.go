@@ -36,18 +36,6 @@ func (c *Cursor) NextStored(limit int) (stored []byte, blocks int, err error) {
 	return stored, blocks, nil
 }
 
-// Trade gives the caller, in return for spare, the buffer that holds the blocks which NextStored has just
-// lent. It returns nil, and leaves spare to the caller, if they are in no buffer that the cursor is done with.
-func (c *Cursor) Trade(spare []byte) (own []byte) {
-	if b := c.cur; b.mode == modeRaw && c.block == len(b.blocks) && b.buffer != nil {
-		own, b.buffer = b.buffer, spare
-	}
-	return own
-}
-
-// Parallel reports whether the cursor may use more than one core.
-func (c *Cursor) Parallel() bool { return c.pipe.workers > 1 }
-
 // PeekBlock lends the next block, as stored and as rows, without passing it.
 // The cursor must be AtBoundary. The rows may then be read as usual, or passed with SkipRows.
 func (c *Cursor) PeekBlock() (stored []byte, rows []format.XRow, err error) {

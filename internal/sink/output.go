@@ -8,35 +8,58 @@ import (
 	"github.com/xlog/xlog/internal/fsys"
 )
 
-// Writes to a file are gathered up to bufferSize. From directSize on they are not worth copying.
 const (
+	// Writes to a file are gathered up to bufferSize. From directSize on they are not worth copying.
 	bufferSize = 256 << 10
 	directSize = 64 << 10
+	// A file that has taken longRun bytes since its last flush is worth a second core.
+	longRun = 1 << 20
 )
 
 // An output is a file behind a buffer, or a stream that gets each write at once.
 type output struct {
-	name   string
-	stream io.Writer
-	file   fsys.File
+	name     string
+	stream   io.Writer
+	file     fsys.File
+	parallel bool
 
 	buf     []byte
-	written int64
+	passed  int64 // the offset of buf
+	flushed int64 // passed at the last flush
+	backlog *backlog
 
+	// While backlog has work, these are its own.
+	written              int64
 	allocStep, allocated int64
 }
 
-func (o *output) size() int64 { return o.written + int64(len(o.buf)) }
+// startAt says that the file has size bytes already.
+func (o *output) startAt(size int64) { o.passed, o.flushed, o.written = size, size, size }
+
+func (o *output) size() int64 { return o.passed + int64(len(o.buf)) }
+
+func (o *output) isLong() bool { return o.parallel && o.stream == nil && o.passed-o.flushed >= longRun }
 
 func (o *output) write(b []byte) error {
-	if len(b) < directSize && o.stream == nil {
-		o.buf = append(o.buf, b...)
-		return o.flushIfFull()
+	if o.stream != nil || len(b) >= directSize && !o.isLong() {
+		if err := o.pass(); err != nil {
+			return err
+		}
+		o.passed += int64(len(b))
+		return o.writeThrough(b)
 	}
-	if err := o.flush(); err != nil {
-		return err
+	// Writes that end on a round offset let the kernel use large pages.
+	for {
+		room := bufferSize - int(o.size()%bufferSize)
+		if len(b) < room {
+			o.buf = append(o.buf, b...)
+			return nil
+		}
+		o.buf, b = append(o.buf, b[:room]...), b[room:]
+		if err := o.pass(); err != nil {
+			return err
+		}
 	}
-	return o.writeThrough(b)
 }
 
 // frame writes payload as a plain block.
@@ -44,23 +67,46 @@ func (o *output) frame(payload []byte) (err error) {
 	if o.buf, err = (frame.Policy{Disabled: true}).Append(o.buf, payload); err != nil {
 		return err
 	}
-	return o.flushIfFull()
-}
-
-func (o *output) flushIfFull() error {
 	if len(o.buf) < bufferSize && o.stream == nil {
 		return nil
 	}
-	return o.flush()
+	return o.pass()
 }
 
-func (o *output) flush() error {
-	if len(o.buf) == 0 {
+// pass empties buf: into the backlog during a long run, or else into the file.
+func (o *output) pass() (err error) {
+	b := o.buf
+	if len(b) == 0 {
 		return nil
 	}
-	b := o.buf
-	o.buf = reusable(b)
+	behind := o.isLong() && cap(b) <= 2*bufferSize
+	if o.passed += int64(len(b)); behind {
+		if o.backlog == nil {
+			o.backlog = newBacklog(o.writeThrough)
+		}
+		o.buf, err = o.backlog.trade(b)
+		return err
+	}
+	if o.buf, err = reusable(b), o.backlog.wait(); err != nil {
+		return err
+	}
 	return o.writeThrough(b)
+}
+
+// flush hands everything to the operating system.
+func (o *output) flush() error {
+	o.flushed = o.size()
+	if err := o.pass(); err != nil {
+		return err
+	}
+	return o.backlog.wait()
+}
+
+func (o *output) writeNow(b []byte) error {
+	if err := o.write(b); err != nil {
+		return err
+	}
+	return o.flush()
 }
 
 func (o *output) writeThrough(b []byte) error {

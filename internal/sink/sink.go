@@ -71,7 +71,7 @@ func prepare(name string, meta *format.Meta, cfg Config) (*Sink, []byte, error) 
 		s.policy.Disabled = true
 	}
 	s.workers = min(cmp.Or(cfg.Workers, ordered.DefaultWorkers()), ordered.MaxWorkers)
-	s.queue = newQueue(s.workers)
+	s.queue, s.out.parallel = newQueue(s.workers), s.workers > 1
 	return s, header, nil
 }
 
@@ -119,7 +119,7 @@ func Create(path string, meta *format.Meta, cfg Config) (*Sink, error) {
 		return nil, err
 	}
 	s.out.file = s.draft
-	if err := s.out.writeThrough(header); err != nil {
+	if err := s.out.writeNow(header); err != nil {
 		return nil, errors.Join(err, s.Discard())
 	}
 	return s, nil
@@ -134,7 +134,7 @@ func CreateLive(path string, meta *format.Meta, cfg Config) (*Sink, error) {
 	if err := fsys.WriteFile(cfg.Disk(), path, header, cfg.DraftOptions); err != nil {
 		return nil, err
 	}
-	s.out.written = int64(len(header))
+	s.out.startAt(int64(len(header)))
 	if s.out.file, err = cfg.Disk().Open(path); err != nil {
 		return nil, err
 	}
@@ -152,7 +152,7 @@ func ToStream(w io.Writer, meta *format.Meta, cfg Config) (*Sink, error) {
 		return nil, err
 	}
 	s.out.stream = w
-	if err := s.out.writeThrough(header); err != nil {
+	if err := s.out.writeNow(header); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -160,9 +160,6 @@ func ToStream(w io.Writer, meta *format.Meta, cfg Config) (*Sink, error) {
 
 // Filetype returns the type of the file.
 func (s *Sink) Filetype() format.Filetype { return s.rules.filetype }
-
-// Parallel reports whether the file may be written from another goroutine than the caller's.
-func (s *Sink) Parallel() bool { return s.workers > 1 && s.out.stream == nil }
 
 // Reached reports whether the blocks that have ended make the file at least size bytes long.
 func (s *Sink) Reached(size int64) bool {
@@ -218,7 +215,7 @@ func (s *Sink) seal() error {
 	if len(s.rules.open) > 0 {
 		return s.refuse(s.rules.open[0].Unfinished())
 	}
-	if err := s.out.writeThrough(frame.AppendEOF(nil)); err != nil {
+	if err := s.out.writeNow(frame.AppendEOF(nil)); err != nil {
 		return err
 	}
 	switch {
@@ -236,6 +233,7 @@ func (s *Sink) seal() error {
 
 func (s *Sink) release() error {
 	s.queue.Cancel()
+	_ = s.out.backlog.wait() // its error matters only to a Close, which has flushed
 	if s.released || s.out.file == nil {
 		return nil
 	}
