@@ -84,7 +84,7 @@ func TestMappedSourceThatShrinksFailsTheCopy(t *testing.T) {
 	sample.WantError(t, err, reader.ErrTruncated, "shrank")
 }
 
-func TestLongRawCopyIsExactAndStopsAtAFailedWrite(t *testing.T) {
+func TestLongCopyIsExactAndStopsAtAFailedWrite(t *testing.T) {
 	data := fileOf(t, 20, sample.Rows(1, 1, 60_000)...)
 	faultfs.EachFailAt(t, func(dir string) {
 		sample.Must(t, os.WriteFile(filepath.Join(dir, "in.xlog"), data, 0o600))

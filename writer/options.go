@@ -38,7 +38,7 @@ func Overwrite() Option { return func(cfg *sink.Config) { cfg.Overwrite = true }
 // The default is 0644 less the umask; note that a snapshot holds password hashes.
 func WithAccessOf(like fs.FileInfo) Option { return func(cfg *sink.Config) { cfg.Like = like } }
 
-// WithWorkers compresses on n cores, the caller's included, so 1 starts no goroutine.
+// WithWorkers compresses on n cores, the caller's included, and from 2 on writes a long file in the background. 1 starts no goroutine.
 // The default, or 0, is GOMAXPROCS up to 8. Workers end by themselves when they run out of work.
 func WithWorkers(n int) Option { return func(cfg *sink.Config) { cfg.Workers = n } }
 

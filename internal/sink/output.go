@@ -41,14 +41,22 @@ func (o *output) size() int64 { return o.passed + int64(len(o.buf)) }
 func (o *output) isLong() bool { return o.parallel && o.stream == nil && o.passed-o.flushed >= longRun }
 
 func (o *output) write(b []byte) error {
-	if o.stream != nil || len(b) >= directSize && !o.isLong() {
-		if err := o.pass(); err != nil {
-			return err
-		}
-		o.passed += int64(len(b))
-		return o.writeThrough(b)
+	if o.isLong() {
+		return o.writeAligned(b)
 	}
-	// Writes that end on a round offset let the kernel use large pages.
+	if len(b) < directSize && o.stream == nil {
+		o.buf = append(o.buf, b...)
+		return o.passIfFull()
+	}
+	if err := o.pass(); err != nil {
+		return err
+	}
+	o.passed += int64(len(b))
+	return o.writeThrough(b)
+}
+
+// writeAligned ends each buffer on a round offset, which lets the kernel use large pages.
+func (o *output) writeAligned(b []byte) error {
 	for {
 		room := bufferSize - int(o.size()%bufferSize)
 		if len(b) < room {
@@ -67,6 +75,10 @@ func (o *output) frame(payload []byte) (err error) {
 	if o.buf, err = (frame.Policy{Disabled: true}).Append(o.buf, payload); err != nil {
 		return err
 	}
+	return o.passIfFull()
+}
+
+func (o *output) passIfFull() error {
 	if len(o.buf) < bufferSize && o.stream == nil {
 		return nil
 	}
@@ -79,7 +91,7 @@ func (o *output) pass() (err error) {
 	if len(b) == 0 {
 		return nil
 	}
-	behind := o.isLong() && cap(b) <= 2*bufferSize
+	behind := o.isLong() && len(b) <= 2*bufferSize
 	if o.passed += int64(len(b)); behind {
 		if o.backlog == nil {
 			o.backlog = newBacklog(o.writeThrough)
