@@ -16,7 +16,7 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 COMMITS     := internal/bench/commits
 ALL_MODULES := $(filter ./...,$(PKGS))
 
-.PHONY: help test test-race test-integration soak vet lint cross dist fuzz bench bench-ratio bench-go bench-cat bench-play bench-wal ci
+.PHONY: help test test-race test-integration soak vet lint cross dist fuzz bench bench-ratio bench-go bench-cat bench-growth bench-play bench-wal ci
 
 # Measurements must not overlap.
 .NOTPARALLEL:
@@ -66,7 +66,7 @@ fuzz: ## Run each fuzz target in turn (FUZZTIME, FUZZ, PKGS)
 		echo "fuzz $$t"; go test -run '^$$' -fuzz "^$${t#*:}\$$" -fuzztime $(FUZZTIME) $${t%:*}; \
 	done
 
-bench: bench-ratio bench-go bench-cat bench-play bench-wal ## Run the five below; needs tarantool (BENCH_DIR, SCALE)
+bench: bench-ratio bench-go bench-cat bench-growth bench-play bench-wal ## Run the six below; needs tarantool (BENCH_DIR, SCALE)
 
 bench-ratio: $(BENCH_DIR)/data.snap ## Time the main jobs against their floors (BENCH)
 	go run ./internal/bench/ratio $(BENCH_DIR) '$(BENCH)'
@@ -77,6 +77,10 @@ bench-go: $(BENCH_DIR)/data.snap ## Run the Go benchmarks (BENCH, PKGS)
 bench-cat: $(BENCH_DIR)/data.snap ## Measure xlog cat's memory, and its speed and Scan's against Tarantool
 	go build -o .cache/xlog ./cmd/xlog
 	go run ./internal/bench/versus .cache/xlog $(BENCH_DIR)
+
+bench-growth: $(BENCH_DIR)/data.snap ## Measure xlog cat's time and memory at ten times the input
+	go build -o .cache/xlog ./cmd/xlog
+	go run ./internal/bench/versus .cache/xlog $(BENCH_DIR) growth
 
 bench-play: ## Time xlog play against tarantoolctl play, on a smaller workload (PLAY_SCALE)
 	$(MAKE) SCALE=$(PLAY_SCALE) BENCH_DIR=.cache/bench-$(PLAY_SCALE) .cache/bench-$(PLAY_SCALE)/data.snap

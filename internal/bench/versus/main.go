@@ -3,8 +3,8 @@
 // Command versus measures the peak memory of xlog cat and verify, then times cat and Scan against
 // Tarantool's own readers, in one run. All output goes to the null device.
 //
-// Usage: versus XLOG-BINARY DIR [play], where workload.lua has filled DIR.
-// With play it times xlog play against tarantoolctl play instead.
+// Usage: versus XLOG-BINARY DIR [play|growth], where workload.lua has filled DIR. With play it times xlog play
+// against tarantoolctl play instead, and with growth xlog cat against itself on ten times the input.
 package main
 
 import (
@@ -99,8 +99,12 @@ func main() {
 		comparePlay(os.Args[1], os.Args[2])
 		return
 	}
+	if len(os.Args) == 4 && os.Args[3] == "growth" {
+		measureGrowth(os.Args[1], os.Args[2])
+		return
+	}
 	if len(os.Args) != 3 {
-		log.Fatal("usage: versus XLOG-BINARY DIR [play]")
+		log.Fatal("usage: versus XLOG-BINARY DIR [play|growth]")
 	}
 	xlog, dir := os.Args[1], os.Args[2]
 
