@@ -77,6 +77,8 @@ func (s *Space) upsert(old []byte, request *update.Request) ([]byte, error) {
 		return old, nil
 	case s.Engine != "vinyl" || !request.Rules.VinylChecks || shape.Of(s).Admits(tuple):
 		return tuple, nil
+	case shape.Of(s).MayAdmit(tuple):
+		return nil, fmt.Errorf("%w: a double field of space %q would hold another kind of number, and whether vinyl takes that is not known", errors.ErrUnsupported, s.Name)
 	case shape.Of(s).Admits(old):
 		return old, nil // vinyl logs an UPSERT before it knows the result, and ignores one that breaks the format
 	}

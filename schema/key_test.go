@@ -93,7 +93,7 @@ func TestAfterRefusesAnUpdateThatOldVersionsMisapply(t *testing.T) {
 }
 
 func TestAfterKeepsTheRulesOfEachRequest(t *testing.T) {
-	fields := list{dict{"name": "id", "type": "scalar"}, dict{"name": "n", "type": "uint8"}}
+	fields := list{dict{"name": "id", "type": "scalar"}, dict{"name": "n", "type": "uint8"}, dict{"name": "d", "type": "double", "is_nullable": true}}
 	s := applied(schema.New(),
 		request(opInsert, 280, 0, spaceTuple(512, "v", "vinyl", fields...)), indexRow(512, 0, "pk", list{0, "scalar"}),
 		request(opInsert, 280, 0, spaceTuple(513, "ci", "memtx")), indexRow(513, 0, "pk", dict{"field": 0, "type": "string", "collation": 2}),
@@ -111,6 +111,7 @@ func TestAfterKeepsTheRulesOfEachRequest(t *testing.T) {
 		"upsert of the key":            {request(opUpsert, 512, 0, list{"k", 0}, list{"+", 2, 1}, list{"=", 1, "j"}), "", list{"k", 1}, nil},
 		"upsert out of range":          {request(opUpsert, 512, 0, list{"k", 0}, list{"+", 2, 255}), "", list{"k", 1}, nil},
 		"an old vinyl keeps that":      {request(opUpsert, 512, 0, list{"k", 0}, list{"+", 2, 255}), "2.6.0", list{"k", 256}, nil},
+		"upsert of a whole double":     {request(opUpsert, 512, 0, list{"k", 0}, list{"=", 3, 5}), "", nil, errors.ErrUnsupported},
 		"upsert of a needed field":     {request(opUpsert, 512, 0, list{"k", 0}, list{"#", 2, 1}), "", list{"k", 1}, nil},
 		"upsert of an unknown type":    {request(opUpsert, 514, 0, list{"k", 0}, list{"+", 2, 1}), "", nil, errors.ErrUnsupported},
 		"update of the key":            {request(opUpdate, 512, 0, list{"k"}, list{"=", 1, "j"}), "", nil, schema.ErrUpdate},

@@ -38,7 +38,16 @@ func New(names []string, fieldCount int, places []Place) Shape {
 }
 
 // Admits reports whether tuple has the field count and types. It does not look into the arrays of a multikey index.
-func (s *Shape) Admits(tuple []byte) bool {
+func (s *Shape) Admits(tuple []byte) bool { return s.admits(tuple, isOfType) }
+
+// MayAdmit is Admits that lets a double field hold any integer or float, as releases after 2.6 may.
+func (s *Shape) MayAdmit(tuple []byte) bool {
+	return s.admits(tuple, func(value []byte, name string) bool {
+		return isOfType(value, name) || name == "double" && mp.KindOf(value[0]) != mp.Ext && isOfType(value, "number")
+	})
+}
+
+func (s *Shape) admits(tuple []byte, isOfType func(value []byte, name string) bool) bool {
 	if fields := mp.NewScanner(tuple); s.fieldCount != 0 && fields.Array() != s.fieldCount {
 		return false
 	}
