@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -89,12 +88,11 @@ func (s *source) list(at string, t format.Filetype) ([]dir.FileEntry, error) {
 // keepOwn moves the files that are not of the newest snapshot's instance to odd.
 func (s *source) keepOwn(files *[]dir.FileEntry, newest dir.FileEntry) {
 	*files = slices.DeleteFunc(*files, func(e dir.FileEntry) bool {
-		if e.InstanceUUID != newest.InstanceUUID {
-			s.odd.fail(e.Path, fmt.Errorf("%w: it is of instance %v, but the newest snapshot, %s, is of %v",
-				format.ErrBrokenChain, e.InstanceUUID, filepath.Base(newest.Path), newest.InstanceUUID),
-				"files of two instances are mixed: move the strangers away")
+		err := chain.Stranger(e.Path, e.InstanceUUID, newest.InstanceUUID, "the newest snapshot, "+filepath.Base(newest.Path)+",")
+		if err != nil {
+			s.odd.fail(e.Path, err, "files of two instances are mixed: move the strangers away")
 		}
-		return e.InstanceUUID != newest.InstanceUUID
+		return err != nil
 	})
 }
 

@@ -57,7 +57,7 @@ func scanUpdateOp(s *mp.Scanner) (op UpdateOp) {
 	}
 	name := s.Str()
 	if len(name) > 0 {
-		op.Op = name[0] // Tarantool looks no further
+		op.Op = name[0] // whether more may follow is for the server that logged it to say
 	}
 	switch op.Op {
 	case '=', '!', '#', '+', '-', '&', '|', '^':

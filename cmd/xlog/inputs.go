@@ -7,13 +7,20 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/xlog/xlog/internal/chain"
 )
 
 // stdinArg stands for standard input wherever a file is read.
 const stdinArg = "-"
 
 // journalExts lists the extensions of journal files, in the order in which they are read.
-var journalExts = []string{".snap", ".xlog", ".vylog", ".run", ".index"}
+var journalExts = func() (exts []string) {
+	for _, t := range chain.Filetypes {
+		exts = append(exts, chain.Extension(t))
+	}
+	return exts
+}()
 
 // An input is one file to read.
 type input struct {

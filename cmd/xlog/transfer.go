@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -149,18 +149,12 @@ func (t *transfer) open(ctx context.Context, opts ...reader.Option) (*reader.Rea
 // checkName warns if Tarantool would pick OUT up by its name and then refuse it.
 func (t *transfer) checkName(meta *format.Meta) {
 	name := filepath.Base(t.out)
-	if meta.VClock == nil || !looksNumbered(name) {
+	if meta.VClock == nil || !slices.ContainsFunc(chain.Filetypes[:], func(t format.Filetype) bool { return chain.IsNumbered(name, t) }) {
 		return
 	}
 	if right := chain.FileName(meta.VClock.Signature(), meta.Filetype); name != right {
 		t.con.notef("warning: %s: its header says %s at %v, so Tarantool takes it only under the name %s", t.out, meta.Filetype, meta.VClock, right)
 	}
-}
-
-// looksNumbered reports whether name is a number and a journal's extension.
-func looksNumbered(name string) bool {
-	number := strings.TrimSuffix(name, filepath.Ext(name))
-	return typeRank(name) < len(journalExts) && number != "" && strings.Trim(number, "0123456789") == ""
 }
 
 func (t *transfer) report() transferReport {

@@ -24,12 +24,12 @@ func Overlap(path string, start format.VClock, before string, end Clock) error {
 	return fmt.Errorf("%s: %w: it starts at %v, but %s goes on to %v", path, format.ErrBrokenChain, start, before, end.VClock())
 }
 
-// Stranger returns an error if the file at path is of another instance than the one before it.
-func Stranger(path string, own, before uuid.UUID) error {
-	if own == before {
+// Stranger returns an error if the file at path is of another instance than the file that other describes.
+func Stranger(path string, own, want uuid.UUID, other string) error {
+	if own == want {
 		return nil
 	}
-	return fmt.Errorf("%s: %w: it is of instance %v, and the file before it of %v", path, format.ErrBrokenChain, own, before)
+	return fmt.Errorf("%s: %w: it is of instance %v, and %s of %v", path, format.ErrBrokenChain, own, other, want)
 }
 
 // Unlinked reports whether a header's PrevVClock, which may be absent, names another file than the one that starts at before.

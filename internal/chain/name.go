@@ -11,7 +11,7 @@ import (
 // Extension returns the end of the names of a type of file, such as ".xlog".
 func Extension(t format.Filetype) string { return "." + strings.ToLower(string(t)) }
 
-// Filetypes lists the types of journal file.
+// Filetypes lists the types of journal file, in the order in which a directory is read.
 var Filetypes = [...]format.Filetype{format.FiletypeSNAP, format.FiletypeXLOG, format.FiletypeVYLOG, format.FiletypeRUN, format.FiletypeINDEX}
 
 // ByRunID reports whether files of type t are named for a run rather than a position. Those form no chain.

@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/google/uuid"
-
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/chain"
 )
@@ -68,8 +66,8 @@ func (f *File) checkFirst(snapshot *File) {
 	if snapshot == nil || f.Type == format.FiletypeSNAP {
 		return
 	}
-	if own, want := f.Entry.InstanceUUID, snapshot.Entry.InstanceUUID; own != want && own != uuid.Nil && want != uuid.Nil {
-		f.add(true, fmt.Errorf("it is of instance %v, and the newest snapshot of %v", own, want))
+	if err := chain.Stranger(f.Path, f.Entry.InstanceUUID, snapshot.Entry.InstanceUUID, "the newest snapshot"); err != nil {
+		f.add(true, err)
 	} else if gap := chain.Gap(f.Path, chain.ClockOf(snapshot.Start), chain.ClockOf(f.Start)); gap != nil && f.Type == format.FiletypeXLOG {
 		f.add(true, gap)
 	}
