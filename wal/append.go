@@ -20,9 +20,9 @@ func (l *Log[T]) Append(ctx context.Context, items ...T) (int64, error) {
 		}
 	} else if cancelled := ctx.Done(); cancelled != nil {
 		select {
-		case <-t.done:
+		case <-t.Done():
 		case <-cancelled:
-			if t.lane.withdraw(t.Pending) {
+			if t.withdraw() {
 				return 0, ctx.Err()
 			}
 		}
@@ -39,43 +39,36 @@ func (l *Log[T]) Append(ctx context.Context, items ...T) (int64, error) {
 // ctx bounds only the wait for room in the queue.
 func (l *Log[T]) Submit(ctx context.Context, items ...T) (*Pending, error) {
 	t, err := l.enqueue(ctx, items, false)
+	if err != nil {
+		return nil, err
+	}
 	if t.leader {
 		go l.lead()
 	}
-	return t.Pending, err
+	return &Pending{t.outcome, t.index}, nil
 }
 
 // A Pending is the outcome of a Submit. It is safe for concurrent use, and may be dropped.
 type Pending struct {
-	done   chan struct{}
-	number int64
-	err    error
-	// reports means that its caller tells the gatherer when it has woken.
-	reports bool
+	outcome *outcome
+	index   int
 }
 
 // Done returns a channel that is closed once Wait would not wait.
-func (p *Pending) Done() <-chan struct{} { return p.done }
+func (p *Pending) Done() <-chan struct{} { return p.outcome.done }
 
 // Wait returns what Append would have.
 func (p *Pending) Wait() (int64, error) {
-	<-p.done
-	return p.number, p.err
+	o := p.outcome
+	if <-o.done; o.failure != nil {
+		return 0, o.failure
+	}
+	return o.numbers[p.index], o.refusals[p.index]
 }
 
-// enqueue encodes items, outside any lock, and queues them.
 func (l *Log[T]) enqueue(ctx context.Context, items []T, blocks bool) (ticket[T], error) {
 	if err := ctx.Err(); err != nil {
 		return ticket[T]{}, err
 	}
-	d := l.desks.Get().(*desk[T])
-	d.items = append(d.items[:0], items...)
-	if err := l.enc.prepare(&d.draft); err != nil {
-		return ticket[T]{}, err // d may point to the caller's memory, so it is not used again
-	}
-	t, err := l.queue.push(ctx, d, blocks)
-	if err == nil {
-		l.desks.Put(d)
-	}
-	return t, err
+	return l.queue.push(ctx, l.enc, items, blocks)
 }

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unsafe"
+	"weak"
 
 	"github.com/tarantool/go-iproto"
 
@@ -377,4 +379,32 @@ func TestOpenRefusesBadOptionsAndTheOtherEncoding(t *testing.T) {
 	_, err := wal.Open(dir, wal.Xlog)
 	wantError(t, err, fs.ErrInvalid, "000001.ndjson")
 	equal(t, []bool{wal.IsLog(dir, wal.NDJSON), wal.IsLog(dir, wal.Xlog)}, []bool{true, false})
+}
+
+func TestSubmitWaitsOnceTheQueueHolds64MiB(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, _, release := xlogs.stall(t)
+		half := strings.Repeat("x", 32<<20)
+		xlogs.submit(t, l, half, half)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		_, err := l.Submit(ctx, xlogs.item("c"))
+		wantError(t, err, context.DeadlineExceeded)
+		release <- errors.New("nothing needs writing")
+		close(release)
+	})
+}
+
+func TestAnIdleLogKeepsNothingOfTheCallers(t *testing.T) {
+	l := lines.open(t, newDisk(t))
+	for _, size := range []int{10, 100_000} {
+		item := lines.item(strings.Repeat("x", size))
+		item.ID = strings.Repeat("i", 100)
+		id := weak.Make(unsafe.StringData(item.ID))
+		_, err := l.Append(t.Context(), item)
+		must(t, err)
+		if runtime.GC(); id.Value() != nil {
+			t.Errorf("the id of a document of %d bytes is still in use", size)
+		}
+	}
 }

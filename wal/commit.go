@@ -61,7 +61,7 @@ func (l *Log[T]) commit() (err error) {
 	c, start := &l.committer, time.Now()
 	last, now := l.Last(), start.Truncate(time.Microsecond).UTC()
 	for i := range l.queue.lanes {
-		if last, err = l.add(l.queue.lanes[i].taken, last, now); err != nil {
+		if last, err = l.add(&l.queue.lanes[i].taken, last, now); err != nil {
 			return err
 		}
 	}
@@ -80,28 +80,36 @@ func (l *Log[T]) commit() (err error) {
 	return nil
 }
 
-// add numbers, checks and encodes requests after the position last, and returns the position after them.
-func (l *Log[T]) add(requests []request[T], last int64, now time.Time) (int64, error) {
-	out, check := l.committer.out, l.committer.check.Load()
-	for i := range requests {
-		r := &requests[i]
-		number := last + l.enc.width(len(r.items))
-		l.enc.stamp(&r.draft, number, now)
+// add numbers, checks and encodes a batch after the position last, and returns the position after it.
+func (l *Log[T]) add(b *batch[T], last int64, now time.Time) (int64, error) {
+	if b.outcome == nil {
+		return last, nil
+	}
+	out, check, numbers := l.committer.out, l.committer.check.Load(), make([]int64, len(b.drafts))
+	for i := range b.drafts {
+		d := &b.drafts[i]
+		if len(d.items) == 0 {
+			continue
+		}
+		number := last + l.enc.width(len(d.items))
+		l.enc.stamp(d, number, now)
 		if check != nil {
-			if r.result.err = runCheck(*check, Tx[T]{Number: number, Time: now, Items: r.items}); r.result.err != nil {
+			if err := runCheck(*check, Tx[T]{Number: number, Time: now, Items: d.items}); err != nil {
+				b.outcome.refuse(i, err)
 				continue
 			}
 		}
-		if !out.fits(&r.draft, number, now) {
+		if !out.fits(d, number, now) {
 			if err := l.endFile(); err != nil {
 				return 0, err
 			}
 		}
-		if err := out.add(&r.draft, number, now); err != nil {
+		if err := out.add(d, number, now); err != nil {
 			return 0, err
 		}
-		r.result.number, last = number, number
+		numbers[i], last = number, number
 	}
+	b.outcome.numbers = numbers
 	return last, nil
 }
 
@@ -116,25 +124,14 @@ func runCheck[T any](check func(Tx[T]) error, tx Tx[T]) (err error) {
 
 // answer wakes the callers of a commit, failing them all if failure is set. It reports whether the caller is still the leader.
 func (l *Log[T]) answer(failure error) (more bool) {
-	// A lane keeps its requests' memory: this much for the first, half for the second, and so on.
-	const maxKept = 4 << 20
 	var done [1 + maxSideLanes]chan struct{}
 	answered, reporting := 0, 0
 	for i := range l.queue.lanes {
-		n := &l.queue.lanes[i]
-		for j := range n.taken {
-			r := &n.taken[j]
-			if failure != nil {
-				r.result.number, r.result.err = 0, failure
-			}
-			if r.result.reports {
-				reporting++
-			}
-			if r.result = nil; int64(max(r.size, cap(r.data)))*int64(j+1) > maxKept {
-				r.draft = draft[T]{}
-			}
+		if b := &l.queue.lanes[i].taken; b.outcome != nil {
+			b.outcome.failure, done[i] = failure, b.outcome.done
+			answered, reporting = answered+len(b.drafts), reporting+b.reporting
+			b.reset()
 		}
-		done[i], answered = n.takenDone, answered+len(n.taken)
 	}
 	l.gatherer.waking.Add(int32(reporting))
 	l.gatherer.expected = min(answered+l.queue.length(), l.queue.limit)

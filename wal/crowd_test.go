@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/xlog/xlog/internal/fsys/faultfs"
 	"github.com/xlog/xlog/wal"
@@ -81,20 +79,6 @@ func TestInACrowdAFailedSyncFailsEveryLane(t *testing.T) {
 		_, err := submitted.Wait()
 		wantError(t, err, wal.ErrFailed)
 		wantError(t, <-lines.start(t.Context(), l, "c"), wal.ErrFailed)
-	})
-}
-
-func TestSubmitWaitsOnceTheQueueHolds64MiB(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l, _, release := xlogs.stall(t)
-		half := strings.Repeat("x", 32<<20)
-		xlogs.submit(t, l, half, half)
-		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
-		defer cancel()
-		_, err := l.Submit(ctx, xlogs.item("c"))
-		wantError(t, err, context.DeadlineExceeded)
-		release <- errors.New("nothing needs writing")
-		close(release)
 	})
 }
 

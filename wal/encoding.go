@@ -32,7 +32,9 @@ type Encoding[T any] interface {
 	width(n int) int64
 	cursorAt(position int64) state.Cursor
 
-	// prepare checks d.items, and makes d independent of the memory that they point to.
+	// weigh returns about the size of a draft of items.
+	weigh(items []T) int64
+	// prepare checks d.items, and makes them point to d.data, which starts empty, rather than to the caller's memory.
 	// What it accepts, an appender does not refuse.
 	prepare(d *draft[T]) error
 	// stamp makes d.items as they will be read, if the transaction gets this number and time.

@@ -50,8 +50,16 @@ func (lineEncoding) width(int) int64 { return 1 }
 
 func (lineEncoding) cursorAt(position int64) state.Cursor { return state.Cursor{Tx: position} }
 
+func (lineEncoding) weigh(changes []ndjson.Change) (n int64) {
+	const keys = 64
+	for i := range changes {
+		n += keys + int64(len(changes[i].ID)) + int64(len(changes[i].Doc))
+	}
+	return n
+}
+
 func (lineEncoding) prepare(d *draft[ndjson.Change]) error {
-	data, err := logline.AppendChanges(d.data[:0], d.items, true)
+	data, err := logline.AppendChanges(d.data, d.items, true)
 	d.data, d.size = data, len(data)+logline.MaxEnvelope
 	return err
 }

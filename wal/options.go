@@ -43,8 +43,8 @@ func WithSyncInterval(d time.Duration) Option { return func(c *config) { c.syncI
 // n bytes, and a new xlog after the commit that brings it to n. The default is 64 MiB.
 func WithMaxFileSize(n int64) Option { return func(c *config) { c.maxFileSize = n } }
 
-// WithQueueSize lets n transactions wait for the next commit, or as many as reach
-// 64 MiB. Further callers wait for room. The default is 4096.
+// WithQueueSize lets at most n transactions wait for the next commit, or as many as reach 64 MiB. Further callers
+// wait for room. After a commit of many calls of Append, half of that room is kept for small ones. The default is 4096.
 func WithQueueSize(n int) Option { return func(c *config) { c.queueSize = n } }
 
 // WithRetention runs [Log.Prune] with d in the background: at the start, after each

@@ -12,6 +12,8 @@ const (
 	// maxQueuedBytes is the size at which the queue is full, however few requests it has.
 	maxQueuedBytes = 64 << 20
 	maxSideLanes   = 8
+	// A transaction up to this weight is small: it takes so little to prepare that it is done under a lane's lock.
+	maxSmall = 4 << 10
 )
 
 // A queue holds the requests that wait for a commit, and elects the leader that commits them.
@@ -19,10 +21,11 @@ const (
 //
 // Its first lane keeps the order of calls, and as a rule is the only one in use. But a crowd of
 // writers would spend its time passing that lane's memory between cores. So then half of the limit
-// goes to side lanes, one for each core, which take requests that no later call can depend on.
+// goes to side lanes, one for each core, which take the small requests that no later call can depend on.
 type queue[T any] struct {
 	limit int
 	lanes []lane[T]
+	desks sync.Pool
 	led   atomic.Bool // set only under a lane's lock, or under mu
 
 	mu      sync.Mutex
@@ -31,48 +34,87 @@ type queue[T any] struct {
 	closed  error
 }
 
-// A desk is where a caller prepares a request. It comes from a sync.Pool, so it tends to stay with one core.
+// A desk is what a caller works with. It comes from a sync.Pool, so it tends to stay with one core.
 type desk[T any] struct {
-	draft[T]
-	side int // the side lane to use
+	side  int // the side lane to use
+	items []T // a copy of the caller's, which may then stay on its stack
 }
 
 // A ticket is what a caller has for a request in the queue.
 type ticket[T any] struct {
-	*Pending
-	lane   *lane[T]
-	leader bool // the caller has been elected
+	Pending
+	lane    *lane[T]
+	reports bool // the caller must tell the gatherer when it has woken
+	leader  bool // the caller has been elected
 }
 
 func (q *queue[T]) init(limit int) {
 	q.limit, q.idle.L = limit, &q.mu
 	q.lanes = make([]lane[T], 1+min(runtime.GOMAXPROCS(0), maxSideLanes))
 	q.lanes[0].limit = quota{limit, maxQueuedBytes}
+	q.desks.New = func() any { return new(desk[T]) }
 }
 
-// push waits for room and adds the draft on d. blocks says that the caller will wait for the outcome.
-func (q *queue[T]) push(ctx context.Context, d *desk[T], blocks bool) (ticket[T], error) {
-	if blocks {
-		sides := q.lanes[1:]
-		n := &sides[d.side]
-		if !n.mu.TryLock() { // two cores have met, so one moves on
-			d.side = (d.side + 1) % len(sides)
-			n = &sides[d.side]
-			n.mu.Lock()
+// push waits for room and adds a draft of items. blocks says that the caller will wait for the outcome.
+func (q *queue[T]) push(ctx context.Context, enc Encoding[T], items []T, blocks bool) (t ticket[T], err error) {
+	var large *draft[T]
+	var n *lane[T]
+	d := q.desks.Get().(*desk[T])
+	d.items = append(d.items[:0], items...)
+	if weight := enc.weigh(d.items); weight > maxSmall {
+		large, d.items = &draft[T]{items: d.items}, nil
+		if weight <= maxTxSize { // or else it may be refused before it is copied
+			large.data = make([]byte, 0, weight)
 		}
-		if n.refusal == nil && n.hasRoom() && d.size <= n.limit.bytes-n.bytes {
-			return q.addAndUnlock(n, d, blocks), nil
-		}
-		n.mu.Unlock()
+		err = enc.prepare(large)
+	} else if blocks {
+		n = q.lockSide(&d.side)
 	}
+	clear(d.items)
+	q.desks.Put(d)
+	if err == nil && n == nil {
+		n, err = q.lockFirst(ctx)
+	}
+	if err != nil {
+		return t, err
+	}
+	defer n.mu.Unlock()
+	if large != nil {
+		n.waiting.drafts = append(n.waiting.drafts, *large)
+	} else if err := n.waiting.prepare(enc, items); err != nil {
+		return t, err
+	}
+	t = n.admit(blocks)
+	t.leader = !q.led.Load() && q.led.CompareAndSwap(false, true)
+	return t, nil
+}
+
+// lockSide returns this core's side lane, locked, or nil if that has no room.
+func (q *queue[T]) lockSide(side *int) *lane[T] {
+	sides := q.lanes[1:]
+	n := &sides[*side]
+	if !n.mu.TryLock() { // two cores have met, so one moves on
+		*side = (*side + 1) % len(sides)
+		n = &sides[*side]
+		n.mu.Lock()
+	}
+	if n.refusal == nil && n.hasRoom() {
+		return n
+	}
+	n.mu.Unlock()
+	return nil
+}
+
+// lockFirst returns the first lane, locked, once it has room.
+func (q *queue[T]) lockFirst(ctx context.Context) (*lane[T], error) {
 	for n := &q.lanes[0]; ; {
 		n.mu.Lock()
 		if err := n.refusal; err != nil {
 			n.mu.Unlock()
-			return ticket[T]{}, err
+			return nil, err
 		}
 		if n.hasRoom() {
-			return q.addAndUnlock(n, d, blocks), nil
+			return n, nil
 		}
 		if n.room == nil {
 			n.room = make(chan struct{})
@@ -82,16 +124,9 @@ func (q *queue[T]) push(ctx context.Context, d *desk[T], blocks bool) (ticket[T]
 		select {
 		case <-room:
 		case <-ctx.Done():
-			return ticket[T]{}, ctx.Err()
+			return nil, ctx.Err()
 		}
 	}
-}
-
-func (q *queue[T]) addAndUnlock(n *lane[T], d *desk[T], blocks bool) ticket[T] {
-	t := ticket[T]{Pending: n.add(&d.draft, blocks), lane: n}
-	t.leader = !q.led.Load() && q.led.CompareAndSwap(false, true)
-	n.mu.Unlock()
-	return t
 }
 
 // length returns how many requests wait.
@@ -149,8 +184,9 @@ func (q *queue[T]) close(err error) {
 	}
 }
 
+// refuse ends with the first lane, which is the one that tells callers: after that, no other takes their requests.
 func (q *queue[T]) refuse() {
-	for i := range q.lanes {
+	for i := len(q.lanes) - 1; i >= 0; i-- {
 		q.lanes[i].refuse(cmp.Or(q.failure, q.closed))
 	}
 }

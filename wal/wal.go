@@ -47,7 +47,6 @@ type Log[T any] struct {
 	recovery Recovery
 
 	queue     queue[T]
-	desks     sync.Pool
 	committer committer[T]
 	gatherer  gatherer
 	syncer    syncer
@@ -97,7 +96,6 @@ func Open[T any](dir string, enc Encoding[T], opts ...Option) (*Log[T], error) {
 	l.synced.Store(end.last)
 	l.queue.init(cfg.queueSize)
 	l.gatherer.awake = make(chan struct{}, 1)
-	l.desks.New = func() any { return new(desk[T]) }
 	if cfg.durability == Relaxed {
 		l.chores.Go(l.syncPeriodically)
 	}

@@ -45,11 +45,17 @@ func (xlogEncoding) cursorAt(position int64) state.Cursor {
 	return state.Cursor{VClock: vclockAt(position)}
 }
 
+func (xlogEncoding) weigh(rows []format.XRow) (n int64) {
+	for i := range rows {
+		n += rowOverhead + int64(len(rows[i].BodyRaw))
+	}
+	return n
+}
+
 func (xlogEncoding) prepare(d *draft[format.XRow]) error {
 	if len(d.items) == 0 {
 		return fmt.Errorf("%w: the transaction has no row", sink.ErrInvalid)
 	}
-	d.data, d.size = d.data[:0], 0
 	for i := range d.items {
 		row := &d.items[i]
 		if len(row.BodyRaw) > maxTxSize-rowOverhead-d.size {
