@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/logseq"
+	"github.com/xlog/xlog/internal/state"
 	"github.com/xlog/xlog/reader"
 	"github.com/xlog/xlog/wal"
 )
@@ -68,6 +67,11 @@ func (s *source) verifyLines(files []lineFile) (*VerifyReport, error) {
 			s.total += info.Size()
 		}
 	}
+	// They are read first, since beside a writer they may move past what is then read.
+	marks, err := s.files().LoadMarks(s.xlogDir)
+	if err != nil {
+		v.found.fail(s.xlogDir, err, "fetch that file again; the log does not open with it")
+	}
 	if files[0].id == 1 { // or else older files have been pruned
 		v.next = 1
 	}
@@ -85,6 +89,9 @@ func (s *source) verifyLines(files []lineFile) (*VerifyReport, error) {
 			v.damage(f.path, err, i == len(files)-1)
 		}
 	}
+	if v.found.failure() == nil {
+		v.checkMarks(marks, files[0])
+	}
 	return &VerifyReport{
 		Restorable: v.found.failure() == nil, NDJSON: &v.log,
 		Ranges: []Range{}, Pending: []Transaction{}, Findings: append([]Finding{}, v.found...),
@@ -93,12 +100,7 @@ func (s *source) verifyLines(files []lineFile) (*VerifyReport, error) {
 
 func (v *lineVerifier) readFile(name string) (err error) {
 	const bytesPerReport = 1 << 20
-	var file io.ReadCloser
-	if v.source.source == nil {
-		file, err = os.Open(name)
-	} else {
-		file, err = v.source.source.Open(name)
-	}
+	file, err := v.files().Open(name)
 	if err != nil {
 		return err
 	}
@@ -120,6 +122,19 @@ func (v *lineVerifier) readFile(name string) (err error) {
 		}
 	}
 	return nil
+}
+
+// checkMarks finds the losses at the log's two ends, which only the checkpoint and the cursors can show.
+func (v *lineVerifier) checkMarks(marks []state.Mark, oldest lineFile) {
+	if checkpoint := marks[0].Position; oldest.id > 1 && v.log.First > checkpoint+1 {
+		v.gap(oldest.path, fmt.Errorf("%w, which the checkpoint is not past", logseq.CheckLink(checkpoint, v.log.First-1)))
+	}
+	for _, m := range marks {
+		if m.Position > v.log.Last {
+			v.found.fail(m.Path, fmt.Errorf("%w: it ends at %d, and %v is at %d", wal.ErrTxGap, v.log.Last, m, m.Position),
+				"find the newest file or lines; opening the log with repair goes on without them")
+		}
+	}
 }
 
 // checkNumber finds a break between files. One within a file ends its reading.

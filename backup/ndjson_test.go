@@ -43,6 +43,12 @@ func (d dataDir) editLine(file, i int, edit func(line []byte) []byte) {
 	})
 }
 
+func (d dataDir) checkpoint(number int64) {
+	log, err := wal.Open(d.path, wal.NDJSON)
+	sample.Must(d.t, err)
+	sample.Must(d.t, log.SaveCheckpoint(number), log.Close())
+}
+
 func TestVerifyChecksAnNDJSONLog(t *testing.T) {
 	intact := lineLog(t)
 	drop := func([]byte) []byte { return nil }
@@ -56,7 +62,8 @@ func TestVerifyChecksAnNDJSONLog(t *testing.T) {
 		first, last int64
 	}{
 		{"intact", func(dataDir) {}, true, 0, "", 1, 9},
-		{"pruned", func(d dataDir) { d.remove(lineFile(1)) }, true, 0, "", 4, 9},
+		{"pruned", func(d dataDir) { d.checkpoint(3); d.remove(lineFile(1)) }, true, 0, "", 4, 9},
+		{"a lost oldest file", func(d dataDir) { d.checkpoint(2); d.remove(lineFile(1)) }, false, 2, "number 3 is missing", 4, 9},
 		{"the newest file is empty", func(d dataDir) { d.empty(lineFile(3)) }, true, 0, "", 1, 6},
 		{"a torn tail", func(d dataDir) { d.cut(lineFile(3), 5) }, true, 3, "last good _tx 8", 1, 8},
 		{"a torn closed file", func(d dataDir) { d.cut(lineFile(2), 5) }, false, 2, "no line feed", 1, 9},
@@ -83,6 +90,21 @@ func TestVerifyChecksAnNDJSONLog(t *testing.T) {
 			}
 			if viaFS := verify(t, ".", backup.WithFS(os.DirFS(d.path))); viaFS.Restorable != tc.sound || !cmp.Equal(viaFS.NDJSON, report.NDJSON) {
 				t.Errorf("through an fs.FS: %+v", viaFS)
+			}
+		})
+	}
+	for words, damage := range map[string]func(dataDir){
+		"it ends at 6, and the checkpoint is at 7": func(d dataDir) { d.remove(lineFile(3)) },
+		"damaged state file":                       func(d dataDir) { d.cut("checkpoint", 5) },
+	} {
+		t.Run(words, func(t *testing.T) {
+			d := dataDir{t, corpus.Copy(t, intact)}
+			d.checkpoint(7)
+			damage(d)
+			for _, report := range []*backup.VerifyReport{verify(t, d.path), verify(t, ".", backup.WithFS(os.DirFS(d.path)))} {
+				if wantFinding(t, report.Findings, backup.SeverityError, "", words); report.Restorable {
+					t.Error("the log passes for intact")
+				}
 			}
 		})
 	}

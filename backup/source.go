@@ -17,6 +17,7 @@ import (
 	"github.com/xlog/xlog/internal/cursor"
 	"github.com/xlog/xlog/internal/fsys"
 	"github.com/xlog/xlog/internal/rowinfo"
+	"github.com/xlog/xlog/internal/state"
 	"github.com/xlog/xlog/reader"
 )
 
@@ -110,12 +111,9 @@ func (s *source) stat(name string) (fs.FileInfo, error) {
 	return fs.Stat(s.source, name)
 }
 
-func (s *source) readDir(name string) ([]fs.DirEntry, error) {
-	if s.source == nil {
-		return os.ReadDir(name)
-	}
-	return fs.ReadDir(s.source, name)
-}
+func (s *source) files() state.Source { return state.Source{FS: s.source} }
+
+func (s *source) readDir(name string) ([]fs.DirEntry, error) { return s.files().ReadDir(name) }
 
 // open opens a file of the source for the Scan family.
 func (s *source) open(name string, opts ...reader.Option) (*reader.Reader, error) {

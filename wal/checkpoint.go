@@ -1,27 +1,11 @@
 package wal
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"iter"
-	"path/filepath"
 
 	"github.com/xlog/xlog/internal/state"
 )
-
-type savedCheckpoint struct {
-	Number int64 `json:"number"`
-}
-
-var checkpointKind = state.Kind[savedCheckpoint]{Name: "checkpoint", Version: 1}
-
-func (s store[T]) checkpointPath() string { return filepath.Join(s.dir, "checkpoint") }
-
-func (s store[T]) saveCheckpoint(number int64) error {
-	return checkpointKind.Save(s.disk, s.checkpointPath(), savedCheckpoint{number})
-}
 
 // Checkpoint returns the saved checkpoint, or 0.
 func (l *Log[T]) Checkpoint() int64 {
@@ -44,7 +28,7 @@ func (l *Log[T]) SaveCheckpoint(number int64) error {
 	if err := l.syncThrough(number); err != nil {
 		return err
 	}
-	if err := l.saveCheckpoint(number); err != nil {
+	if err := state.SaveCheckpoint(l.disk, l.dir, number); err != nil {
 		return l.fail(err)
 	}
 	l.checkpoint = number
@@ -78,34 +62,3 @@ func (l *Log[T]) Replay() iter.Seq2[Tx[T], error] {
 		})
 	}
 }
-
-// A mark is a saved position: the checkpoint, or a cursor's.
-type mark struct {
-	cursor   string // "" for the checkpoint
-	path     string
-	position int64
-}
-
-func (m mark) String() string {
-	if m.cursor == "" {
-		return "the checkpoint"
-	}
-	return fmt.Sprintf("cursor %q", m.cursor)
-}
-
-// loadMarks returns the checkpoint, and then the cursors.
-func (s store[T]) loadMarks() ([]mark, error) {
-	saved, err := checkpointKind.Load(s.checkpointPath())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	marks := []mark{{position: saved.Number}}
-	cursors, err := state.ListCursors(s.dir)
-	for _, c := range cursors {
-		marks = append(marks, mark{c.Name, c.Path, positionOf(c.Cursor)})
-	}
-	return marks, err
-}
-
-// positionOf returns the last number that c has acknowledged in either encoding, or 0.
-func positionOf(c state.Cursor) int64 { return max(c.Tx, c.VClock[replicaID]) }

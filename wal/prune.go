@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/xlog/xlog/internal/fsys"
+	"github.com/xlog/xlog/internal/state"
 )
 
 // A Pruning is the files that retention lets go.
@@ -128,7 +129,7 @@ func (s store[T]) plan(olderThan time.Duration, watched int64) (p Pruning, kept 
 	if olderThan < 0 {
 		return p, kept, s.invalid("the retention period is %v", olderThan)
 	}
-	marks, err := s.loadMarks()
+	marks, err := state.Source{}.LoadMarks(s.dir)
 	if err != nil {
 		return p, kept, err
 	}
@@ -163,7 +164,7 @@ type objection struct {
 }
 
 // weigh describes the first of files, or says why the files after it or the marks keep it.
-func (s store[T]) weigh(files []logFile, marks []mark) (file File, why objection, err error) {
+func (s store[T]) weigh(files []logFile, marks []state.Mark) (file File, why objection, err error) {
 	if len(files) == 1 {
 		return file, objection{HoldNewest, "it is the newest file"}, nil
 	}
@@ -183,10 +184,10 @@ func (s store[T]) weigh(files []logFile, marks []mark) (file File, why objection
 	}
 	for _, m := range marks {
 		switch {
-		case m.position >= file.Last:
-		case m.position > 0:
-			return file, objection{m.hold(), fmt.Sprintf("it ends at %d, and %v is at %d", file.Last, m, m.position)}, nil
-		case m.cursor == "":
+		case m.Position >= file.Last:
+		case m.Position > 0:
+			return file, objection{holdOf(m), fmt.Sprintf("it ends at %d, and %v is at %d", file.Last, m, m.Position)}, nil
+		case m.Cursor == "":
 			return file, objection{HoldCheckpoint, "no checkpoint has been saved"}, nil
 		default:
 			return file, objection{HoldCursor, fmt.Sprintf("%v has acknowledged nothing", m)}, nil
@@ -195,8 +196,8 @@ func (s store[T]) weigh(files []logFile, marks []mark) (file File, why objection
 	return file, why, nil
 }
 
-func (m mark) hold() Hold {
-	if m.cursor == "" {
+func holdOf(m state.Mark) Hold {
+	if m.Cursor == "" {
 		return HoldCheckpoint
 	}
 	return HoldCursor

@@ -42,7 +42,7 @@ type Rewind struct {
 	Was    int64  // the position that it had
 }
 
-// Recovery returns what Open found and did.
+// Recovery returns what Open found and did. The caller owns it.
 func (l *Log[T]) Recovery() Recovery {
 	r := l.recovery
 	if r.Rewound = slices.Clone(r.Rewound); r.Cut != nil {
@@ -57,11 +57,11 @@ func (l *Log[T]) recover() (end logEnd, err error) {
 	if err := l.checkEncoding(); err != nil {
 		return end, err
 	}
-	marks, err := l.loadMarks()
+	marks, err := state.Source{}.LoadMarks(l.dir)
 	if err != nil {
 		return end, err
 	}
-	l.checkpoint = marks[0].position
+	l.checkpoint = marks[0].Position
 	s := l.scan(l.checkpoint)
 	s.deleted = ErrTxGap
 	defer s.close()
@@ -77,9 +77,9 @@ func (l *Log[T]) recover() (end logEnd, err error) {
 			return end, fmt.Errorf("%s: %w: no file has a transaction to tell the next number, so %w", end.file.path, ErrTxGap, ErrNeedsRepair)
 		}
 	}
-	ahead := slices.DeleteFunc(marks, func(m mark) bool { return m.position <= end.last })
+	ahead := slices.DeleteFunc(marks, func(m state.Mark) bool { return m.Position <= end.last })
 	if len(ahead) > 0 && !l.cfg.repair {
-		err := fmt.Errorf("%s: %w: it ends at %d, and %v is at %d, so %w", l.dir, ErrTxGap, end.last, ahead[0], ahead[0].position, ErrNeedsRepair)
+		err := fmt.Errorf("%s: %w: it ends at %d, and %v is at %d, so %w", l.dir, ErrTxGap, end.last, ahead[0], ahead[0].Position, ErrNeedsRepair)
 		if isDamage(stop) {
 			err = fmt.Errorf("%w: %w", err, stop)
 		}
@@ -161,17 +161,17 @@ func (s store[T]) saveTail(from *os.File, cut *Cut) error {
 	return errors.Join(err, saved.Discard())
 }
 
-func (l *Log[T]) rewind(marks []mark, last int64) (err error) {
+func (l *Log[T]) rewind(marks []state.Mark, last int64) (err error) {
 	for _, m := range marks {
-		if m.cursor == "" {
-			l.checkpoint, err = last, l.saveCheckpoint(last)
+		if m.Cursor == "" {
+			l.checkpoint, err = last, state.SaveCheckpoint(l.disk, l.dir, last)
 		} else {
-			err = state.SaveCursor(l.disk, m.path, l.enc.cursorAt(last))
+			err = state.SaveCursor(l.disk, m.Path, l.enc.cursorAt(last))
 		}
 		if err != nil {
 			return err
 		}
-		l.recovery.Rewound = append(l.recovery.Rewound, Rewind{m.cursor, m.position})
+		l.recovery.Rewound = append(l.recovery.Rewound, Rewind{m.Cursor, m.Position})
 	}
 	return nil
 }

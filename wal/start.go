@@ -52,7 +52,7 @@ func (s store[T]) position(start Start) (int64, error) {
 			return 0, err
 		}
 		if c, err := state.LoadCursor(path); err != nil || c.HasPosition() {
-			return positionOf(c), err
+			return c.Number(), err
 		}
 	}
 	return oldest, nil

@@ -1,7 +1,6 @@
 package wal
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/chain"
 	"github.com/xlog/xlog/internal/frame"
+	"github.com/xlog/xlog/internal/rowinfo"
 	"github.com/xlog/xlog/internal/sink"
 	"github.com/xlog/xlog/internal/state"
 	"github.com/xlog/xlog/ndjson"
@@ -18,7 +18,7 @@ import (
 type xlogEncoding struct{}
 
 const (
-	replicaID = 1
+	replicaID = state.LogReplicaID
 	// rowOverhead is what a row counts for besides its body: more than its header takes, stored or decoded.
 	rowOverhead = 128
 	maxTxSize   = ndjson.MaxLine
@@ -75,14 +75,10 @@ func (xlogEncoding) prepare(d *draft[format.XRow]) error {
 }
 
 func checkRow(row *format.XRow) error {
-	if row.Type != iproto.IPROTO_NOP {
-		var body format.DMLBody
-		return format.DecodeDMLBodyInto(&body, row.Type, row.BodyRaw)
+	if !rowinfo.IsData(row.Type) && row.Type != iproto.IPROTO_NOP {
+		return fmt.Errorf("%s is not a data type", format.TypeName(row.Type))
 	}
-	if len(row.BodyRaw) > 0 {
-		return errors.New("a NOP cannot have a body")
-	}
-	return nil
+	return rowinfo.Check(format.FiletypeXLOG, row)
 }
 
 func (xlogEncoding) stamp(d *draft[format.XRow], number int64, now time.Time) {

@@ -81,9 +81,11 @@ type NamedCursor struct {
 
 // ListCursors returns every *.cursor file of a log, whatever its name, in order. One that
 // cannot be read fails the call, since nobody can say what history it needs.
-func ListCursors(logDir string) ([]NamedCursor, error) {
+func ListCursors(logDir string) ([]NamedCursor, error) { return Source{}.listCursors(logDir) }
+
+func (s Source) listCursors(logDir string) ([]NamedCursor, error) {
 	dir := filepath.Join(logDir, CursorDir)
-	entries, err := os.ReadDir(dir)
+	entries, err := s.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -94,7 +96,7 @@ func ListCursors(logDir string) ([]NamedCursor, error) {
 			continue
 		}
 		path := filepath.Join(dir, entry.Name())
-		switch c, err := LoadCursor(path); {
+		switch c, err := cursorKind.loadFrom(s, path); {
 		case err == nil:
 			cursors = append(cursors, NamedCursor{name, path, c})
 		case !errors.Is(err, fs.ErrNotExist) || !entry.Type().IsRegular(): // else it was removed since the listing
