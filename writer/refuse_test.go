@@ -2,6 +2,7 @@ package writer_test
 
 import (
 	"io"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,10 +11,16 @@ import (
 	"github.com/tarantool/go-iproto"
 
 	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/mp"
 	"github.com/xlog/xlog/internal/sample"
 	"github.com/xlog/xlog/reader"
 	"github.com/xlog/xlog/writer"
 )
+
+// upsertOf returns the body of an UPSERT with n times the operation op.
+func upsertOf(n int, op string) []byte {
+	return append(mp.AppendArray([]byte("\x83\x10\xcd\x02\x00\x21\x91\x01\x28"), n), strings.Repeat(op, n)...)
+}
 
 func TestBadRowIsRefusedAndTheWriterGoesOn(t *testing.T) {
 	for words, spoil := range map[string]func(*format.XRow){
@@ -26,6 +33,8 @@ func TestBadRowIsRefusedAndTheWriterGoesOn(t *testing.T) {
 		"key is missing":          func(r *format.XRow) { r.Type = iproto.IPROTO_DELETE },
 		"cannot hold rows of":     func(r *format.XRow) { r.Type = iproto.IPROTO_COMMIT },
 		"replica id 32":           func(r *format.XRow) { r.ReplicaID = 32 },
+		"limit of 4000":           func(r *format.XRow) { r.Type, r.BodyRaw = iproto.IPROTO_UPSERT, upsertOf(4001, "\x93\xa1+\x02\x01") },
+		"unknown operator":        func(r *format.XRow) { r.Type, r.BodyRaw = iproto.IPROTO_UPSERT, upsertOf(1, "\x93\xa1?\x02\x01") },
 		"LSN is not above 11":     func(r *format.XRow) { r.LSN = 11 },
 		"row 2:5: its LSN is not": func(r *format.XRow) { r.ReplicaID, r.LSN = 2, 5 },
 	} {
@@ -36,7 +45,7 @@ func TestBadRowIsRefusedAndTheWriterGoesOn(t *testing.T) {
 			rows := bare(sample.Rows(1, 11, 12)...)
 			spoil(&rows[1])
 			sample.WantError(t, w.WriteTx(rows), writer.ErrInvalid, words)
-			sample.WantError(t, w.WriteBlock(rows), writer.ErrInvalid, words)
+			sample.WantError(t, w.WriteBlock(rows), fs.ErrInvalid, words)
 			sample.WantError(t, writer.NewBatchWriter(w, writer.BatchOptions{}).WriteTx(rows), writer.ErrInvalid, words)
 			sample.Must(t, w.WriteRow(rows[0]))
 			sample.WantError(t, w.WriteRow(rows[1]), writer.ErrInvalid, words)

@@ -14,7 +14,7 @@ import (
 	"github.com/xlog/xlog/internal/sink"
 )
 
-// ErrInvalid reports a header, option, row or block that was refused with nothing written.
+// ErrInvalid reports a header, option, row or block that was refused with nothing written. It matches fs.ErrInvalid.
 //
 // A row is refused if its type does not belong in the file, its body does not decode as
 // that type's, its replica id is above 31 or, in an xlog, its LSN is not above both

@@ -69,7 +69,10 @@ func Check(filetype format.Filetype, row *format.XRow) error {
 		_, err = format.DecodeVyStmtBody(body)
 	case IsData(typ):
 		var dml format.DMLBody
-		err = format.DecodeDMLBodyInto(&dml, typ, body)
+		// Tarantool reads an UPSERT's operations even where it inserts, and an UPDATE's only if the key matches.
+		if err = format.DecodeDMLBodyInto(&dml, typ, body); err == nil && typ == iproto.IPROTO_UPSERT {
+			_, err = format.DecodeUpdateOps(dml.Ops)
+		}
 	case typ == iproto.IPROTO_RAFT:
 		_, err = format.DecodeRaftBody(body)
 	case IsSynchro(typ):

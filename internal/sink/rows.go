@@ -10,7 +10,10 @@ import (
 	"github.com/xlog/xlog/internal/frame"
 )
 
-var errUncommitted = errors.New("rows from WriteRow are waiting for CommitTx")
+var (
+	errUncommitted   = errors.New("rows from WriteRow are waiting for CommitTx")
+	errBlockTooLarge = fmt.Errorf("%w: the block exceeds Tarantool's limit of 2 GiB", frame.ErrTooLarge)
+)
 
 // Limits say when a block that gathers transactions is full. They mirror writer.BatchOptions.
 type Limits struct{ MaxTxs, MaxBytes int }
@@ -38,6 +41,9 @@ func (s *Sink) usable() error {
 func (s *Sink) WriteRow(row format.XRow) error {
 	if s.err != nil {
 		return s.err
+	}
+	if int64(len(row.BodyRaw)) > frame.MaxPayload {
+		return s.refuseRow(&row, errBlockTooLarge)
 	}
 	if err := s.rules.checkRow(&row); err != nil {
 		return s.refuseRow(&row, err)
@@ -143,11 +149,14 @@ func (s *Sink) encode(rows []format.XRow, tx *member) error {
 		case s.rules.isLog():
 			err = tx.stamp(&row, i == len(rows)-1, len(rows) == 1)
 		}
+		if err == nil && int64(len(block))+int64(len(row.BodyRaw)) > frame.MaxPayload { // before it costs a copy
+			err = errBlockTooLarge
+		}
 		if err == nil {
 			block, err = format.EncodeXRow(block, row)
 		}
 		if err == nil && int64(len(block)) > frame.MaxPayload {
-			err = fmt.Errorf("%w: the block exceeds Tarantool's limit of 2 GiB", frame.ErrTooLarge)
+			err = errBlockTooLarge
 		}
 		if err != nil {
 			s.rules.reject()

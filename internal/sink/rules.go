@@ -3,6 +3,7 @@ package sink
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/tarantool/go-iproto"
 
@@ -12,7 +13,12 @@ import (
 )
 
 // ErrInvalid reports rows or a block that were refused before anything was written.
-var ErrInvalid = errors.New("refused")
+var ErrInvalid error = refusedError{}
+
+type refusedError struct{}
+
+func (refusedError) Error() string { return "refused" }
+func (refusedError) Unwrap() error { return fs.ErrInvalid }
 
 // rules knows what Tarantool could not boot from.
 type rules struct {
