@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/xlog/xlog/backup"
-	"github.com/xlog/xlog/reader"
+	"github.com/xlog/xlog/internal/frame"
 )
 
 // A jobError is embedded in a JSON report, beside the library's, to say why the job failed.
@@ -61,7 +61,7 @@ func (t *reportText) findings(found []backup.Finding) {
 		}
 		t.linef("%s: %v", f.Severity, f)
 		t.linef("  what to do: %s", f.Advice)
-		if errors.Is(f.Err, reader.ErrTxTooLarge) {
+		if errors.Is(f.Err, frame.ErrMaxTxSize) {
 			t.linef("  or raise --max-tx-size, if the file is sound and only large")
 		}
 	}

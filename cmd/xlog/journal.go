@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xlog/xlog/format"
+	"github.com/xlog/xlog/internal/frame"
 	"github.com/xlog/xlog/reader"
 )
 
@@ -27,7 +28,7 @@ func (f *readFlags) options() []reader.Option {
 
 // withLimitHint names the flag that moves the limit, if err is a refusal by it.
 func withLimitHint(err error) error {
-	if errors.Is(err, reader.ErrTxTooLarge) {
+	if errors.Is(err, frame.ErrMaxTxSize) {
 		return fmt.Errorf("%w; --max-tx-size sets the limit on blocks and transactions", err)
 	}
 	return err

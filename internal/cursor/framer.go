@@ -138,7 +138,7 @@ func (f *framer) inspect(verify bool) error {
 		return err
 	}
 	if h.Len() > int64(f.limit) {
-		return frame.TooLarge(fmt.Sprintf("a block that claims %d bytes", h.Len()), f.limit)
+		return frame.TxTooLarge(fmt.Sprintf("a block that claims %d bytes", h.Len()), f.limit)
 	}
 	return f.load(h, verify)
 }

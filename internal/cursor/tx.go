@@ -120,7 +120,7 @@ func (c *Cursor) gather() bool {
 	}
 	h.end = c.cur.offsetOf(block + 1)
 	if !h.dropped && heldSize(row) > c.pipe.limit-c.heldSize {
-		c.drop(tx, frame.TooLarge(fmt.Sprintf("transaction %d:%d", row.ReplicaID, row.TSN), c.pipe.limit))
+		c.drop(tx, frame.TxTooLarge(fmt.Sprintf("transaction %d:%d", row.ReplicaID, row.TSN), c.pipe.limit))
 	}
 	if !h.dropped && txn.Ends(row) && tx.Headless() != nil {
 		c.drop(tx, tx.Headless())

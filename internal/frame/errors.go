@@ -19,9 +19,17 @@ var (
 // DefaultLimit is the most memory that one block or transaction may take, unless an option moves it.
 const DefaultLimit = 1 << 30
 
+// ErrMaxTxSize is the ErrTooLarge of that limit, as against those that are fixed.
+var ErrMaxTxSize = fmt.Errorf("%w", ErrTooLarge)
+
+// TxTooLarge is TooLarge for an ErrMaxTxSize.
+func TxTooLarge(what string, limit int) error { return exceeds(ErrMaxTxSize, what, limit) }
+
 // TooLarge returns an ErrTooLarge which says that what exceeds limit.
-func TooLarge(what string, limit int) error {
-	return fmt.Errorf("%w: %s exceeds the limit of %s", ErrTooLarge, what, FormatSize(limit))
+func TooLarge(what string, limit int) error { return exceeds(ErrTooLarge, what, limit) }
+
+func exceeds(kind error, what string, limit int) error {
+	return fmt.Errorf("%w: %s exceeds the limit of %s", kind, what, FormatSize(limit))
 }
 
 // FormatSize spells a limit in bytes, and also in the largest binary unit that divides it.

@@ -32,7 +32,7 @@ func DecodeRows[Row any](rows []Row, payload []byte, limit int, decode func(*Row
 	return rows, nil
 }
 
-func tooManyRows(limit int) error { return TooLarge("the block with its decoded rows", limit) }
+func tooManyRows(limit int) error { return TxTooLarge("the block with its decoded rows", limit) }
 
 // roomFor returns by how much to grow a full slice of n rows, or -1 if payload has more than most.
 // Where there are many it counts them first, so that it allocates once, or not at all past the limit.

@@ -76,7 +76,7 @@ func Unpack(dst, packed []byte, limit int) ([]byte, error) {
 		least = size
 	}
 	if least > int64(limit) {
-		return dst, TooLarge("the unpacked block", limit)
+		return dst, TxTooLarge("the unpacked block", limit)
 	}
 	dst = slices.Grow(dst, int(size)+UnpackSlack)
 	if errDecoder != nil {
@@ -87,7 +87,7 @@ func Unpack(dst, packed []byte, limit int) ([]byte, error) {
 	case err != nil:
 		return dst, badFrame(err)
 	case len(out) > limit:
-		return dst, TooLarge("the unpacked block", limit)
+		return dst, TxTooLarge("the unpacked block", limit)
 	case len(out) == 0:
 		return dst, ErrEmptyBlock
 	case &out[0] != &dst[:len(dst)+1][len(dst)]: // the decoder wanted more room
@@ -126,4 +126,9 @@ func count(packed io.Reader, limit int) (int64, error) {
 	return io.Copy(io.Discard, io.LimitReader(d, min(int64(limit), math.MaxInt64-1)+1))
 }
 
-func badFrame(err error) error { return fmt.Errorf("%w: bad zstd frame: %w", ErrMalformed, err) }
+func badFrame(err error) error {
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) {
+		err = fmt.Errorf("%w: the limit is %s, as in Tarantool", err, FormatSize(maxWindow))
+	}
+	return fmt.Errorf("%w: bad zstd frame: %w", ErrMalformed, err)
+}
