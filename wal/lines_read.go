@@ -18,7 +18,8 @@ import (
 )
 
 // ReadLines verifies and yields the transactions in r, which is one or more consecutive files of
-// an NDJSON log, or their lines from any one on. Errors call it name. It ends as [Read] does.
+// an NDJSON log, or their lines from any one on. Errors call it name. It ends
+// as [Read] does, except that a line beyond the limit is just an [ErrTooLarge].
 func ReadLines(r io.Reader, name string) iter.Seq2[Tx[ndjson.Change], error] {
 	return func(yield func(Tx[ndjson.Change], error) bool) {
 		lines := newLineReader(r, name)
@@ -26,7 +27,7 @@ func ReadLines(r io.Reader, name string) iter.Seq2[Tx[ndjson.Change], error] {
 			last := lines.at.tx
 			tx, err := lines.next()
 			switch {
-			case isDamage(err):
+			case isDamage(err) && !errors.Is(err, ErrTooLarge): // that line may never end
 				return tx, judgeTail(lines, err)
 			case err == nil && last != 0:
 				if err := logseq.CheckNext(last, tx.Number-1); err != nil {
@@ -65,7 +66,7 @@ func (r *lineReader) next() (tx Tx[ndjson.Change], _ error) {
 		}
 		r.in.Reset(r.file)
 	}
-	line, err := r.readLine()
+	line, err := r.readLine(nil)
 	r.stopped, r.bad, r.unfinished = true, line, errors.Is(err, io.EOF)
 	switch {
 	case r.unfinished && len(line) == 0:
@@ -84,13 +85,13 @@ func (r *lineReader) next() (tx Tx[ndjson.Change], _ error) {
 	return Tx[ndjson.Change]{Number: record.Tx, Time: record.Time, Items: record.Changes, Line: line}, nil
 }
 
-// readLine returns the next line in new memory, or with io.EOF what there is of it.
-func (r *lineReader) readLine() ([]byte, error) {
-	switch line, err := jsonline.Read(nil, r.in, ndjson.MaxLine); {
+// readLine appends the next line to dst, or with io.EOF what there is of it. Of one that is too long it gives nothing.
+func (r *lineReader) readLine(dst []byte) ([]byte, error) {
+	switch line, err := jsonline.Read(dst, r.in, ndjson.MaxLine); {
 	case err == nil || err == io.EOF: //nolint:errorlint // only a bare io.EOF is the end
 		return line, err
 	case errors.Is(err, frame.ErrTooLarge):
-		return nil, err
+		return line[:0], err
 	default:
 		return nil, readFailure(r.name, err)
 	}
@@ -128,13 +129,13 @@ func (r *lineReader) survey() (beyond, error) {
 			break
 		}
 		var err error
-		line, err = r.readLine()
+		line, err = r.readLine(line[:0])
 		if last = errors.Is(err, io.EOF); err != nil && !last && !errors.Is(err, frame.ErrTooLarge) {
 			return 0, err
 		}
 	}
 	if plain > 0 {
-		cause := fmt.Errorf(`the file does not look like a log: it has no record, and line %d is JSON without a log's "_crc"`, plain)
+		cause := fmt.Errorf(`%w: it has no record, and line %d is JSON without a log's "_crc"`, logseq.ErrPlainJSON, plain)
 		return 0, fmt.Errorf("%w; if it is one, %w", r.errorAt(r.at, cause), ErrNeedsRepair)
 	}
 	return nothingIntact, nil

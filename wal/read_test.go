@@ -164,3 +164,18 @@ func long[T any](t *testing.T, k kit[T]) {
 	must(t, errors.Join(err, files[0].Err))
 	equal(t, files[0].Last, 2)
 }
+
+type endless byte
+
+func (e endless) Read(b []byte) (int, error) {
+	for i := range b {
+		b[i] = byte(e)
+	}
+	return len(b), nil
+}
+
+func TestReadLinesRefusesALineThatNeverEnds(t *testing.T) {
+	_, err := lines.collect(wal.ReadLines(endless('x'), "pipe"))
+	wantError(t, err, wal.ErrTooLarge, "line 1")
+	wantPlace(t, err, "pipe", 0)
+}

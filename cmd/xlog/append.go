@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xlog/xlog/internal/jsonline"
+	"github.com/xlog/xlog/internal/logseq"
 	"github.com/xlog/xlog/ndjson"
 	"github.com/xlog/xlog/wal"
 )
@@ -75,9 +76,12 @@ func oneLogDir(args []string) error {
 // openLineLog opens a log for writing, and says what recovery did.
 func openLineLog(con *console, dir string, opts ...wal.Option) (*wal.Log[ndjson.Change], error) {
 	log, err := wal.Open(dir, wal.NDJSON, opts...)
-	if errors.Is(err, wal.ErrNeedsRepair) {
+	switch {
+	case errors.Is(err, logseq.ErrPlainJSON):
+		return nil, fmt.Errorf("%w; nothing was changed. xlog tail --direct reads plain files, and xlog append --repair sets this one aside", err)
+	case errors.Is(err, wal.ErrNeedsRepair):
 		return nil, fmt.Errorf("%w; nothing was changed. xlog append --repair goes on, and may drop acknowledged transactions", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 	r := log.Recovery()

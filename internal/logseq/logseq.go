@@ -27,6 +27,9 @@ var ErrGap = errors.New("gap in the log")
 // ErrFileMissing is the ErrGap of a file whose name does not follow, where the numbers say no more.
 var ErrFileMissing = fmt.Errorf("%w: the file before this one is missing", ErrGap)
 
+// ErrPlainJSON reports a file that has a log's name and another program's lines.
+var ErrPlainJSON = errors.New("the file does not look like a log")
+
 // CheckNext returns an ErrGap unless a transaction starts at last, where the one before it ended.
 func CheckNext(last, start int64) error {
 	switch {
