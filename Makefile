@@ -55,6 +55,7 @@ dist: ## Build static binaries of xlog, with checksums, in dist/ (VERSION)
 		echo "build $$p"; CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath \
 			-ldflags '-s -w -X main.version=$(VERSION)' -o dist/xlog-$${p%/*}-$${p#*/} ./cmd/xlog; \
 	done
+	cp LICENSE dist/
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) xlog-* >SHA256SUMS
 
 fuzz: ## Run each fuzz target in turn (FUZZTIME, FUZZ, PKGS)

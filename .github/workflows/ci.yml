@@ -18,3 +18,12 @@ jobs:
       - run: git config --global --add safe.directory "$PWD"
       - run: make ci
       - run: make dist
+
+  oldest-go:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    container: golang:1.25-bookworm
+    steps:
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$PWD"
+      - run: make test
