@@ -16,7 +16,7 @@ import (
 // so it can travel with a transaction and be saved once that is dealt with. The zero value has no position.
 type Cursor struct{ saved state.Cursor }
 
-// Position returns the position, or nil if there is none.
+// Position returns a copy of the position, or nil if there is none.
 func (c Cursor) Position() format.VClock { return c.saved.VClock.Clone() }
 
 // Save replaces the file at path with c, atomically and durably. It creates the directory if need be.

@@ -205,7 +205,7 @@ func (f *Follower) Path() string {
 	return f.src.file.path
 }
 
-// Meta returns the header of that file, or nil. The caller may change it.
+// Meta returns the header of the file that is being read, or nil. The caller may change it.
 func (f *Follower) Meta() *format.Meta {
 	if f.src.file == nil {
 		return nil
@@ -213,7 +213,7 @@ func (f *Follower) Meta() *format.Meta {
 	return f.src.file.Meta().Clone()
 }
 
-// Offset returns the start of the first block of that file that has not been delivered
+// Offset returns the start of the first block of the current file that has not been delivered
 // in full. Under [WithCommittedOnly] it is how far reading has got, which may be further.
 func (f *Follower) Offset() int64 {
 	switch {

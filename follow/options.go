@@ -19,7 +19,7 @@ type Watcher interface {
 	Wait(ctx context.Context, path string) error
 }
 
-// An Option configures a follower. Of several starts, the last counts.
+// An Option configures a follower. Of several starts, the last counts. Options keep no vclock of the caller's.
 type Option func(*config)
 
 type config struct {

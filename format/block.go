@@ -48,8 +48,8 @@ func EncodeTxBlock(dst []byte, rows []XRow, c Compression) ([]byte, error) {
 }
 
 // DecodeTxBlock verifies the block at the start of b and returns its rows and its length.
-// The rows of a plain block point into b. It refuses a block that takes over 1 GiB
-// once decoded. Errors match the sentinels of package reader.
+// The rows of a plain block point into b, and those of a compressed one into new memory.
+// It refuses a block that takes over 1 GiB once decoded. Errors match the sentinels of package reader.
 func DecodeTxBlock(b []byte) ([]XRow, int, error) {
 	h, payload, err := frame.Open(b)
 	if err == nil && h.Compressed {

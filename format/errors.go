@@ -21,8 +21,8 @@ func malformed(what string, cause error) error {
 	return fmt.Errorf("%w: %s: %w", ErrMalformed, what, cause)
 }
 
-// A PosError says where in a file reading failed. Every package of this module
-// returns one for bad input: [errors.As] finds the place, and [errors.Is] the kind.
+// A PosError says where in a file reading failed. The packages that read files
+// return one for bad input: [errors.As] finds the place, and [errors.Is] the kind.
 type PosError struct {
 	File   string
 	Offset int64    // first byte of the header or block that could not be read

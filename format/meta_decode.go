@@ -13,6 +13,7 @@ import (
 
 // DecodeMeta reads the header at the start of b and returns it with its length.
 // The header, which may take up to 64 KiB, shares no memory with b.
+// An error matches reader.ErrTruncated if b ends too soon, and else reader.ErrBadHeader.
 func DecodeMeta(b []byte) (*Meta, int, error) {
 	if err := checkFirstLine(b); err != nil {
 		return nil, 0, err

@@ -71,7 +71,7 @@ func (e Extension) String() string { return fmt.Sprintf("ext(%d, %x)", e.Type, e
 // MarshalMsgpack returns e as a MessagePack extension.
 func (e Extension) MarshalMsgpack() ([]byte, error) { return marshal(e) }
 
-// UnmarshalMsgpack sets e from a MessagePack extension of any type.
+// UnmarshalMsgpack sets e from a MessagePack extension of any type. Data is a copy.
 func (e *Extension) UnmarshalMsgpack(b []byte) error {
 	s := mp.NewScanner(b)
 	typ, data := s.Ext()

@@ -14,7 +14,7 @@ import (
 // RemapVClock returns a function for [RewriteMeta] that renumbers replicas in VClock and PrevVClock, in
 // a copy of its argument. ids maps old ids to new ones; others stay. Signatures, and so file names, do not change.
 //
-// Rows keep their replica ids, and so does the _cluster space. To renumber an instance
+// It keeps a copy of ids. Rows keep their replica ids, and so does the _cluster space. To renumber an instance
 // so that Tarantool starts from it, use package backup.
 //
 // A mapping is refused if it names id 0 or one above 31, or gives two replicas one id: two of its own, or one

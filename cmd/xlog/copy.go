@@ -50,7 +50,7 @@ not notice rows that a filter took out of an xlog.
 
 ` + searchHelp + "\n\n" + transferHelp,
 		Example: `  xlog copy crashed.xlog sealed.xlog
-  xlog copy --space 512 --show-system data/00000000000000000077.snap small/00000000000000000077.snap
+  xlog copy --space 512 --show-system data/00000000000000000077.snap 00000000000000000077.snap
   xlog copy --level 19 00000000000000000077.xlog archive/00000000000000000077.xlog`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c.repack = cmd.Flags().Changed("level")

@@ -73,7 +73,7 @@ their last row. A TIME is Unix seconds, RFC 3339, or "2026-01-31 10:00:00".
 	flags.Var(&p.snapshotRows, "snapshot-rows", "resume after `N` rows of the snapshot that is at --after")
 	flags.BoolVar(&p.dryRun, "dry-run", false, "read and count, but do not connect; the URI may be left out")
 	flags.BoolVar(&p.opts.AllowGaps, "allow-gaps", false, "go on where xlogs or the tuples of vinyl spaces are missing, and report each gap")
-	flags.StringVar(&p.opts.SnapDir, "snap-dir", "", "the `DIR` whose snapshots give the names for --space, and the synchronous spaces of Tarantool 2.5 to 2.7.1")
+	flags.StringVar(&p.opts.SnapDir, "snap-dir", "", "the `DIR` whose snapshots give the names for --space, and the synchronous spaces of Tarantool 2.5.1 to 2.7.1")
 	flags.IntVar(&p.opts.BatchRows, "batch", play.DefaultBatchRows, "send about `N` rows at once; 1 gives each transaction its own commit")
 	flags.BoolVarP(&p.recursive, "recursive", "r", false, "descend into subdirectories")
 	p.read.register(cmd)

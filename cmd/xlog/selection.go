@@ -31,6 +31,11 @@ func (s *selection) echo(con *console) {
 	if s.replicas.has(0) {
 		con.notef("--replica 0 matches nothing: snapshot and local rows have no replica id")
 	}
+	for _, id := range s.replicas {
+		if id > format.MaxReplicaID {
+			con.notef("--replica %d matches nothing: the highest replica id is %d", id, format.MaxReplicaID)
+		}
+	}
 }
 
 func (s *selection) keeps(row *format.XRow) bool {
