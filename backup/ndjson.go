@@ -94,7 +94,7 @@ func (s *source) verifyLines(files []lineFile) (*VerifyReport, error) {
 	}
 	return &VerifyReport{
 		Restorable: v.found.failure() == nil, NDJSON: &v.log,
-		Ranges: []Range{}, Pending: []Transaction{}, Findings: append([]Finding{}, v.found...),
+		Ranges: []Range{}, Pending: []PendingTx{}, Findings: append([]Finding{}, v.found...),
 	}, nil
 }
 

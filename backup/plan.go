@@ -17,7 +17,7 @@ type plan struct {
 	point      mark
 	logs       []log // those that have rows after the checkpoint, read as far as the point
 	queue      *queue
-	pending    []Transaction
+	pending    []PendingTx
 	newIndexes []indexID // the vinyl indexes that the logs define
 	builds     []build   // the secondary ones among those
 	found      findings
@@ -25,7 +25,7 @@ type plan struct {
 
 // planFrom reads the logs from a checkpoint to a point, or to their end if that is nil.
 func (s *source) planFrom(c *checkpoint, point *mark) *plan {
-	p := &plan{checkpoint: c, queue: newQueue(c.snapshot), found: slices.Clone(c.found), pending: []Transaction{}}
+	p := &plan{checkpoint: c, queue: newQueue(c.snapshot), found: slices.Clone(c.found), pending: []PendingTx{}}
 	if p.found.failure() != nil {
 		return p
 	}

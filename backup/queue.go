@@ -19,7 +19,7 @@ type queue struct {
 }
 
 type waiter struct {
-	Transaction
+	PendingTx
 	lastRow format.Position
 }
 
@@ -43,7 +43,7 @@ func (q *queue) take(l *log, tx []format.XRow) bool {
 	if q.Pass(tx) {
 		return true
 	}
-	w := waiter{Transaction{FirstLSN: first.TSN, Time: timeOf(last.Timestamp), Fate: FateUndecided}, last.Position()}
+	w := waiter{PendingTx{FirstLSN: first.TSN, Time: timeOf(last.Timestamp), Fate: FateUndecided}, last.Position()}
 	for i := range tx {
 		if tx[i].ReplicaID != 0 || w.ReplicaID == 0 {
 			w.ReplicaID, w.LastLSN = tx[i].ReplicaID, tx[i].LSN
@@ -96,13 +96,13 @@ func (q *queue) pending() (waiters []waiter) {
 }
 
 // withFates returns waiters, which came from pending, with what has become of them since.
-func (q *queue) withFates(waiters []waiter) []Transaction {
+func (q *queue) withFates(waiters []waiter) []PendingTx {
 	for _, e := range q.Held() {
 		q.decide(e)
 	}
-	txs := make([]Transaction, len(waiters))
+	txs := make([]PendingTx, len(waiters))
 	for i, w := range waiters {
-		txs[i] = w.Transaction
+		txs[i] = w.PendingTx
 		txs[i].Fate = q.fates[w.lastRow]
 	}
 	return txs

@@ -47,8 +47,8 @@ type Point struct {
 	Time time.Time `json:"time,omitzero"`
 }
 
-// A Transaction is a transaction that waited for a quorum, or behind another that did.
-type Transaction struct {
+// A PendingTx is a transaction that waited for a quorum, or behind another that did.
+type PendingTx struct {
 	ReplicaID uint32    `json:"replica_id"`
 	FirstLSN  int64     `json:"first_lsn"`
 	LastLSN   int64     `json:"last_lsn"`
@@ -56,7 +56,7 @@ type Transaction struct {
 	Fate      Fate      `json:"fate"`
 }
 
-// A Fate is what the source's log goes on to show of a [Transaction].
+// A Fate is what the source's log goes on to show of a [PendingTx].
 type Fate string
 
 // The fates.

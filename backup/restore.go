@@ -17,8 +17,8 @@ type RestoreReport struct {
 	Files []string `json:"files"`
 	// Pending has the synchronous transactions that were undecided at the point. Those that the source
 	// later rolled back have become NOPs. The others are in the result, still waiting for a quorum.
-	Pending  []Transaction `json:"pending"`
-	Findings []Finding     `json:"findings"`
+	Pending  []PendingTx `json:"pending"`
+	Findings []Finding   `json:"findings"`
 }
 
 // Restore makes dst a data directory that Tarantool starts from as of the point that [Through],
@@ -30,7 +30,7 @@ type RestoreReport struct {
 //
 // It fails with [ErrNotReached] or [ErrNotRestorable], and then the report has only findings.
 func Restore(ctx context.Context, src, dst string, opts ...Option) (*RestoreReport, error) {
-	report := &RestoreReport{Files: []string{}, Pending: []Transaction{}, Findings: []Finding{}}
+	report := &RestoreReport{Files: []string{}, Pending: []PendingTx{}, Findings: []Finding{}}
 	s, err := openSource(ctx, "Restore", src, opts)
 	if err == nil {
 		err = s.checkTarget(dst)

@@ -24,12 +24,12 @@ type SalvageReport struct {
 	// Unchecked counts the rows after a loss that may stop Tarantool's recovery. Findings say which and why.
 	Unchecked int64 `json:"unchecked"`
 	// Pending has the synchronous transactions that are undecided at the end of the result.
-	Pending  []Transaction `json:"pending"`
-	Findings []Finding     `json:"findings"`
+	Pending  []PendingTx `json:"pending"`
+	Findings []Finding   `json:"findings"`
 }
 
 func newSalvageReport() *SalvageReport {
-	return &SalvageReport{Files: []string{}, Losses: []Loss{}, Changes: []Change{}, Pending: []Transaction{}, Findings: []Finding{}}
+	return &SalvageReport{Files: []string{}, Losses: []Loss{}, Changes: []Change{}, Pending: []PendingTx{}, Findings: []Finding{}}
 }
 
 func (r *SalvageReport) lossless() bool {

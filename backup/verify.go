@@ -24,8 +24,8 @@ type VerifyReport struct {
 	// Ranges has the points that [Restore] can reach, oldest first. Damage splits or shortens them.
 	Ranges []Range `json:"ranges"`
 	// Pending has the synchronous transactions that are undecided at the end of the log.
-	Pending  []Transaction `json:"pending"`
-	Findings []Finding     `json:"findings"`
+	Pending  []PendingTx `json:"pending"`
+	Findings []Finding   `json:"findings"`
 	// NDJSON is set if the directory is a log that package wal wrote as NDJSON. Restorable then means that its checksums and numbering hold.
 	NDJSON *NDJSONLog `json:"ndjson,omitempty"`
 }
@@ -64,7 +64,7 @@ func (v *verifier) run() (*VerifyReport, error) {
 		return nil, err
 	}
 	v.readLogs()
-	report := &VerifyReport{Ranges: []Range{}, Pending: []Transaction{}}
+	report := &VerifyReport{Ranges: []Range{}, Pending: []PendingTx{}}
 	if len(v.checkpoints) == 0 {
 		v.judgeWithoutSnapshot()
 	} else {

@@ -68,7 +68,7 @@ func (t *reportText) findings(found []backup.Finding) {
 }
 
 // pending adds each synchronous transaction, with what fate says of it.
-func (t *reportText) pending(txs []backup.Transaction, fate func(backup.Fate) string) {
+func (t *reportText) pending(txs []backup.PendingTx, fate func(backup.Fate) string) {
 	for _, tx := range txs {
 		rows := fmt.Sprintf("%d:%d", tx.ReplicaID, tx.FirstLSN)
 		if tx.LastLSN != tx.FirstLSN {

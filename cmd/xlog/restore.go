@@ -52,7 +52,7 @@ func (r *restore) run(ctx context.Context, src, dst string) error {
 	if err := r.stop.check(r.con); err != nil {
 		return err
 	}
-	report := &backup.RestoreReport{Files: []string{}, Pending: []backup.Transaction{}, Findings: []backup.Finding{}}
+	report := &backup.RestoreReport{Files: []string{}, Pending: []backup.PendingTx{}, Findings: []backup.Finding{}}
 	var err error
 	if r.stop.bare() {
 		var seen chain.Clock

@@ -50,7 +50,7 @@ func (v *verify) run(ctx context.Context, src string) error {
 	var text reportText
 	report, err := backup.Verify(ctx, src, opts...)
 	if err != nil {
-		report = &backup.VerifyReport{Ranges: []backup.Range{}, Pending: []backup.Transaction{}, Findings: []backup.Finding{}}
+		report = &backup.VerifyReport{Ranges: []backup.Range{}, Pending: []backup.PendingTx{}, Findings: []backup.Finding{}}
 	} else if describeVerified(&text, report); !report.Restorable && report.NDJSON != nil {
 		err = fmt.Errorf("%s: the log is not intact", src)
 	} else if !report.Restorable {
