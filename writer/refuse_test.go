@@ -35,6 +35,7 @@ func TestBadRowIsRefusedAndTheWriterGoesOn(t *testing.T) {
 		"replica id 32":           func(r *format.XRow) { r.ReplicaID = 32 },
 		"limit of 4000":           func(r *format.XRow) { r.Type, r.BodyRaw = iproto.IPROTO_UPSERT, upsertOf(4001, "\x93\xa1+\x02\x01") },
 		"unknown operator":        func(r *format.XRow) { r.Type, r.BodyRaw = iproto.IPROTO_UPSERT, upsertOf(1, "\x93\xa1?\x02\x01") },
+		"'+' on field 2":          func(r *format.XRow) { r.Type, r.BodyRaw = iproto.IPROTO_UPSERT, upsertOf(1, "\x93\xa1+\x02\xa1x") },
 		"LSN is not above 11":     func(r *format.XRow) { r.LSN = 11 },
 		"row 2:5: its LSN is not": func(r *format.XRow) { r.ReplicaID, r.LSN = 2, 5 },
 	} {

@@ -19,6 +19,7 @@ import (
 // A row is refused if its type does not belong in the file, its body does not decode as
 // that type's, its replica id is above 31 or, in an xlog, its LSN is not above both
 // the header's vclock and that replica's last row.
+// Tuples and field names are not checked against their spaces.
 var ErrInvalid = sink.ErrInvalid
 
 // A Writer appends to one file. It is not safe for concurrent use.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/xlog/xlog/format"
 	"github.com/xlog/xlog/internal/mp"
+	"github.com/xlog/xlog/internal/update"
 )
 
 // CheckDecoded is [Check] for a row from a reader, whose body is known to be one whole map.
@@ -71,7 +72,7 @@ func Check(filetype format.Filetype, row *format.XRow) error {
 		var dml format.DMLBody
 		// Tarantool reads an UPSERT's operations even where it inserts, and an UPDATE's only if the key matches.
 		if err = format.DecodeDMLBodyInto(&dml, typ, body); err == nil && typ == iproto.IPROTO_UPSERT {
-			_, err = format.DecodeUpdateOps(dml.Ops)
+			err = update.CheckOps(dml.Ops, dml.IndexBase)
 		}
 	case typ == iproto.IPROTO_RAFT:
 		_, err = format.DecodeRaftBody(body)

@@ -69,6 +69,21 @@ func (r *Request) Update(tuple []byte) ([]byte, error) { return r.run(tuple, fal
 // that suits none, and with errors.ErrUnsupported for one whose outcome this package does not know.
 func (r *Request) Upsert(tuple []byte) ([]byte, error) { return r.run(tuple, true) }
 
+// CheckOps returns why every version of Tarantool refuses ops, whatever the space and tuple, as far as this package knows.
+func CheckOps(ops []byte, base uint32) error {
+	list, err := format.DecodeUpdateOps(ops)
+	r := Request{Base: base, Rules: Rules{SpliceBinary: true}}
+	for i, op := range list {
+		if op.Path != "" { // only a space can tell a good name from a bad one
+			op.Path, op.Field = "", -1
+		}
+		if _, err := r.prepare(op); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+			return fmt.Errorf("%w: operation %d, %s: %w", format.ErrMalformed, i+1, describe(list[i]), err)
+		}
+	}
+	return err
+}
+
 func (r *Request) run(tuple []byte, skip bool) ([]byte, error) {
 	s := mp.NewScanner(tuple)
 	s.RawOf(mp.Array)
