@@ -62,15 +62,20 @@ type lineVerifier struct {
 
 func (s *source) verifyLines(files []lineFile) (*VerifyReport, error) {
 	v := lineVerifier{source: s, log: NDJSONLog{Files: len(files)}}
+	// Beside a writer, marks that are read before the listing cannot have moved past its files.
+	marks, err := s.files().LoadMarks(s.xlogDir)
+	if errors.Is(err, state.ErrVersion) {
+		v.found.fail(s.xlogDir, err, "use the release that wrote that file")
+	} else if err != nil {
+		v.found.fail(s.xlogDir, err, "fetch that file again; the log does not open with it")
+	}
+	if again, _ := s.lineFiles(); len(again) > 0 {
+		files, v.log.Files = again, len(again)
+	}
 	for _, f := range files {
 		if info, err := s.stat(f.path); err == nil {
 			s.total += info.Size()
 		}
-	}
-	// They are read first, since beside a writer they may move past what is then read.
-	marks, err := s.files().LoadMarks(s.xlogDir)
-	if err != nil {
-		v.found.fail(s.xlogDir, err, "fetch that file again; the log does not open with it")
 	}
 	if files[0].id == 1 { // or else older files have been pruned
 		v.next = 1
@@ -126,7 +131,15 @@ func (v *lineVerifier) readFile(name string) (err error) {
 
 // checkMarks finds the losses at the log's two ends, which only the checkpoint and the cursors can show.
 func (v *lineVerifier) checkMarks(marks []state.Mark, oldest lineFile) {
-	if checkpoint := marks[0].Position; oldest.id > 1 && v.log.First > checkpoint+1 {
+	if oldest.id > 1 && v.log.First == 0 {
+		v.gap(oldest.path, fmt.Errorf("%w: no file has a transaction to tell the next number", wal.ErrTxGap))
+		return
+	}
+	checkpoint := marks[0].Position
+	if now, err := v.files().LoadMarks(v.xlogDir); err == nil { // pruning may have gone by a newer one
+		checkpoint = now[0].Position
+	}
+	if oldest.id > 1 && v.log.First > checkpoint+1 {
 		v.gap(oldest.path, fmt.Errorf("%w, which the checkpoint is not past", logseq.CheckLink(checkpoint, v.log.First-1)))
 	}
 	for _, m := range marks {
@@ -172,7 +185,7 @@ func (v *lineVerifier) damage(name string, err error, newest bool) {
 		severity, advice = SeverityWarning, "nothing: a crash or a running writer leaves this, and the log cuts it off when it is next opened"
 	case newest && errors.Is(err, wal.ErrBadTail):
 		advice = "fetch the file again if there was no power loss; the log cuts this off when it is next opened, and keeps the bytes aside"
-	case newest:
+	case newest && errors.Is(err, wal.ErrNeedsRepair):
 		advice = "fetch the file again; opening the log with repair cuts it here, and drops all that follows"
 	}
 	// ReadLines takes every file for the newest, so its words for the kind of damage are left out.

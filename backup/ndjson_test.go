@@ -64,6 +64,11 @@ func TestVerifyChecksAnNDJSONLog(t *testing.T) {
 		{"intact", func(dataDir) {}, true, 0, "", 1, 9},
 		{"pruned", func(d dataDir) { d.checkpoint(3); d.remove(lineFile(1)) }, true, 0, "", 4, 9},
 		{"a lost oldest file", func(d dataDir) { d.checkpoint(2); d.remove(lineFile(1)) }, false, 2, "number 3 is missing", 4, 9},
+		{"only an empty file is left", func(d dataDir) {
+			d.remove(lineFile(1))
+			d.remove(lineFile(2))
+			d.empty(lineFile(3))
+		}, false, 3, "no file has a transaction", 0, 0},
 		{"the newest file is empty", func(d dataDir) { d.empty(lineFile(3)) }, true, 0, "", 1, 6},
 		{"a torn tail", func(d dataDir) { d.cut(lineFile(3), 5) }, true, 3, "last good _tx 8", 1, 8},
 		{"a torn closed file", func(d dataDir) { d.cut(lineFile(2), 5) }, false, 2, "no line feed", 1, 9},

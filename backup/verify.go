@@ -26,7 +26,7 @@ type VerifyReport struct {
 	// Pending has the synchronous transactions that are undecided at the end of the log.
 	Pending  []PendingTx `json:"pending"`
 	Findings []Finding   `json:"findings"`
-	// NDJSON is set if the directory is a log that package wal wrote as NDJSON. Restorable then means that its checksums and numbering hold.
+	// NDJSON is set if the directory is a log that package wal wrote as NDJSON. Restorable then means that it is intact.
 	NDJSON *NDJSONLog `json:"ndjson,omitempty"`
 }
 
@@ -39,7 +39,7 @@ type Range struct {
 // Verify reads a data directory and says whether it restores. It checks every checksum and row,
 // file names, types and UUIDs, that each xlog ends where the next begins, and the vinyl files of each checkpoint.
 // It does not check tuples against their spaces, and cannot know of xlogs that are missing after the last.
-// Of an NDJSON log, as package wal writes it, it checks the checksums and the numbering.
+// Of an NDJSON log, as package wal writes it, it checks the checksums, the numbering, and that its checkpoint and cursors show no loss.
 //
 // What is wrong with the data goes to the report. An error means that the check could not be made.
 func Verify(ctx context.Context, src string, opts ...Option) (*VerifyReport, error) {

@@ -31,8 +31,8 @@ ends where the next begins, and the vinyl files of each checkpoint. The status
 is 0 if the newest snapshot and the logs after it restore with nothing lost,
 and else 1. It cannot know of xlogs that are missing after the last one.
 
-Of an NDJSON log it checks the checksums and the numbering, and the status is 0
-if the log is intact.`,
+Of an NDJSON log it checks the checksums, the numbering, and that its checkpoint
+and cursors show no loss. The status is 0 if the log is intact.`,
 		Example: `  xlog verify /var/lib/tarantool/app
   xlog verify backup/snaps --xlog-dir backup/xlogs --json`,
 		RunE: func(cmd *cobra.Command, args []string) error { return v.run(cmd.Context(), args[0]) },
