@@ -395,6 +395,22 @@ func TestSubmitWaitsOnceTheQueueHolds64MiB(t *testing.T) {
 	})
 }
 
+func TestWhiteSpaceCountsTowardsTheQueuesLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, _, release := lines.stall(t)
+		defer close(release)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		item := ndjson.Change{Op: ndjson.Put, ID: "a", Doc: []byte("{" + strings.Repeat(" ", 32<<20) + "}")}
+		for range 2 {
+			_, err := l.Submit(ctx, item)
+			must(t, err)
+		}
+		_, err := l.Submit(ctx, lines.item("c"))
+		wantError(t, err, context.DeadlineExceeded)
+	})
+}
+
 func TestAnIdleLogKeepsNothingOfTheCallers(t *testing.T) {
 	l := lines.open(t, newDisk(t))
 	for _, size := range []int{10, 100_000} {

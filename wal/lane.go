@@ -119,7 +119,7 @@ func (b *batch[T]) reset() {
 	clear(b.drafts)
 	clear(b.items)
 	*b = batch[T]{drafts: b.drafts[:0], items: b.items[:0], data: emptied(b.data)}
-	if b.data == nil {
+	if cap(b.items) > 16<<10 {
 		b.items = nil
 	}
 }

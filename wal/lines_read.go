@@ -130,8 +130,12 @@ func (r *lineReader) survey() (beyond, error) {
 		}
 		var err error
 		line, err = r.readLine(line[:0])
-		if last = errors.Is(err, io.EOF); err != nil && !last && !errors.Is(err, frame.ErrTooLarge) {
+		switch last = errors.Is(err, io.EOF); {
+		case err == nil || last:
+		case !errors.Is(err, frame.ErrTooLarge):
 			return 0, err
+		case r.file == nil: // on a stream that line may never end
+			return 0, r.errorAt(r.at, fmt.Errorf("it is no record, and after it: %w", err))
 		}
 	}
 	if plain > 0 {

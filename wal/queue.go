@@ -67,6 +67,7 @@ func (q *queue[T]) push(ctx context.Context, enc Encoding[T], items []T, blocks 
 			large.data = make([]byte, 0, weight)
 		}
 		err = enc.prepare(large)
+		large.size = max(large.size, cap(large.data)) // white space that was dropped still takes memory
 	} else if blocks {
 		n = q.lockSide(&d.side)
 	}

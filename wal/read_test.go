@@ -175,7 +175,9 @@ func (e endless) Read(b []byte) (int, error) {
 }
 
 func TestReadLinesRefusesALineThatNeverEnds(t *testing.T) {
-	_, err := lines.collect(wal.ReadLines(endless('x'), "pipe"))
-	wantError(t, err, wal.ErrTooLarge, "line 1")
-	wantPlace(t, err, "pipe", 0)
+	for _, before := range []string{"", "bad\n"} {
+		_, err := lines.collect(wal.ReadLines(io.MultiReader(strings.NewReader(before), endless('x')), "pipe"))
+		wantError(t, err, wal.ErrTooLarge, "line 1")
+		wantPlace(t, err, "pipe", 0)
+	}
 }
