@@ -40,14 +40,6 @@ type desk[T any] struct {
 	items []T // a copy of the caller's, which may then stay on its stack
 }
 
-// A ticket is what a caller has for a request in the queue.
-type ticket[T any] struct {
-	Pending
-	lane    *lane[T]
-	reports bool // the caller must tell the gatherer when it has woken
-	leader  bool // the caller has been elected
-}
-
 func (q *queue[T]) init(limit int) {
 	q.limit, q.idle.L = limit, &q.mu
 	q.lanes = make([]lane[T], 1+min(runtime.GOMAXPROCS(0), maxSideLanes))
