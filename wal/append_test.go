@@ -223,6 +223,25 @@ func TestCancellingWithdrawsOnlyWhatNoCommitHasTaken(t *testing.T) {
 	})
 }
 
+func TestAWithdrawnAppendGivesUpItsRoomAndNoOneElsesAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, disk, release := lines.stall(t, wal.WithQueueSize(2))
+		ctx, cancel := context.WithCancel(t.Context())
+		withdrawn := lines.start(ctx, l, "withdrawn")
+		pending := lines.submit(t, l, "t03")
+		cancel()
+		wantError(t, <-withdrawn, context.Canceled)
+		pending = append(pending, lines.submit(t, l, "t04")...)
+		close(release)
+		for i, p := range pending {
+			n, err := p.Wait()
+			must(t, err)
+			equal(t, n, int64(3+i))
+		}
+		equal(t, lines.stored(t, disk.Dir()), numbered(1, 4))
+	})
+}
+
 func TestSubmitWaitsWhileTheQueueIsFull(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, _, release := lines.stall(t, wal.WithQueueSize(2))

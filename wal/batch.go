@@ -3,8 +3,9 @@ package wal
 // A batch is the requests that one lane gives to one commit.
 type batch[T any] struct {
 	drafts    []draft[T] // one that was withdrawn has no items
-	bytes     int
-	reporting int // how many of the callers will tell the gatherer that they have woken
+	live      int        // how many were not
+	bytes     int        // of those
+	reporting int        // how many of the callers will tell the gatherer that they have woken
 	outcome   *outcome
 
 	// Small drafts lie here back to back, which the leader reads far faster from another core's cache.
@@ -33,7 +34,7 @@ func (b *batch[T]) prepare(enc Encoding[T], items []T) error {
 	return nil
 }
 
-// reset empties a batch that has been answered, and keeps its memory unless that has served a huge one.
+// reset empties a batch that nobody waits on, and keeps its memory unless that has served a huge one.
 func (b *batch[T]) reset() {
 	clear(b.drafts)
 	clear(b.items)

@@ -129,7 +129,7 @@ func (l *Log[T]) answer(failure error) (more bool) {
 	for i := range l.queue.lanes {
 		if b := &l.queue.lanes[i].taken; b.outcome != nil {
 			b.outcome.failure, done[i] = failure, b.outcome.done
-			answered, reporting = answered+len(b.drafts), reporting+b.reporting
+			answered, reporting = answered+b.live, reporting+b.reporting
 			b.reset()
 		}
 	}

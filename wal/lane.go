@@ -23,8 +23,10 @@ type lane[T any] struct {
 	_ [128]byte // the next lane is another core's
 }
 
+// hasRoom also bounds the withdrawn requests, which leave some memory behind until their batch is over.
 func (n *lane[T]) hasRoom() bool {
-	return len(n.waiting.drafts) < n.limit.requests && n.waiting.bytes < n.limit.bytes
+	b := &n.waiting
+	return b.live < n.limit.requests && b.bytes < n.limit.bytes && len(b.drafts)/2 < n.limit.requests
 }
 
 // A ticket is what a caller has for a request in the queue.
@@ -42,8 +44,8 @@ func (n *lane[T]) admit(blocks bool) ticket[T] {
 		b.outcome = &outcome{done: make(chan struct{})}
 	}
 	i := len(b.drafts) - 1
-	b.bytes += b.drafts[i].size
-	n.length.Store(int32(i + 1))
+	b.live, b.bytes = b.live+1, b.bytes+b.drafts[i].size
+	n.length.Store(int32(b.live))
 	t := ticket[T]{Pending: Pending{b.outcome, i}, lane: n, reports: blocks && i%reportEvery == reportEvery-1}
 	if t.reports {
 		b.reporting++
@@ -51,7 +53,7 @@ func (n *lane[T]) admit(blocks bool) ticket[T] {
 	return t
 }
 
-// withdraw empties the request of t, unless the leader has taken it. Its room is free again after the next commit.
+// withdraw empties the request of t, unless the leader has taken it.
 func (t *ticket[T]) withdraw() bool {
 	t.lane.mu.Lock()
 	defer t.lane.mu.Unlock()
@@ -59,9 +61,15 @@ func (t *ticket[T]) withdraw() bool {
 	if b.outcome != t.outcome {
 		return false
 	}
+	b.live, b.bytes = b.live-1, b.bytes-b.drafts[t.index].size
 	if b.drafts[t.index] = (draft[T]{}); t.reports {
 		b.reporting--
 	}
+	if b.live == 0 {
+		b.reset()
+	}
+	t.lane.length.Store(int32(b.live))
+	t.lane.wake()
 	return true
 }
 
