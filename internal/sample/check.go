@@ -3,6 +3,7 @@ package sample
 import (
 	"bytes"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -54,7 +55,7 @@ func ReadTxs(tb testing.TB, data []byte, opts ...reader.Option) (txs [][]format.
 func SameRow(a, b format.XRow) bool {
 	sameBytes := func(x, y []byte) bool { return bytes.Equal(x, y) && (x == nil) == (y == nil) }
 	return a.Type == b.Type && a.Position() == b.Position() && a.GroupID == b.GroupID && a.TSN == b.TSN &&
-		a.Timestamp == b.Timestamp && a.Flags == b.Flags && a.StreamID == b.StreamID &&
+		math.Float64bits(a.Timestamp) == math.Float64bits(b.Timestamp) && a.Flags == b.Flags && a.StreamID == b.StreamID &&
 		sameBytes(a.BodyRaw, b.BodyRaw) && sameBytes(a.HeaderRaw, b.HeaderRaw)
 }
 
