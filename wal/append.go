@@ -9,7 +9,7 @@ import "context"
 // invalid (ndjson.ErrInvalid, writer.ErrInvalid), [ErrTooLarge], or refused by the check, whose error is
 // returned as it is. ctx can withdraw it until a commit takes it; from then on Append waits for the outcome.
 func (l *Log[T]) Append(ctx context.Context, items ...T) (int64, error) {
-	t, err := l.enqueue(ctx, items, true)
+	t, err := l.queue.push(ctx, l.enc, items, true)
 	if err != nil {
 		return 0, err
 	}
@@ -38,7 +38,7 @@ func (l *Log[T]) Append(ctx context.Context, items ...T) (int64, error) {
 // in a commit. They are committed in the order of the calls, and a refusal does not stop later ones.
 // ctx bounds only the wait for room in the queue.
 func (l *Log[T]) Submit(ctx context.Context, items ...T) (*Pending, error) {
-	t, err := l.enqueue(ctx, items, false)
+	t, err := l.queue.push(ctx, l.enc, items, false)
 	if err != nil {
 		return nil, err
 	}
@@ -64,11 +64,4 @@ func (p *Pending) Wait() (int64, error) {
 		return 0, o.failure
 	}
 	return o.numbers[p.index], o.refusals[p.index]
-}
-
-func (l *Log[T]) enqueue(ctx context.Context, items []T, blocks bool) (ticket[T], error) {
-	if err := ctx.Err(); err != nil {
-		return ticket[T]{}, err
-	}
-	return l.queue.push(ctx, l.enc, items, blocks)
 }

@@ -49,6 +49,9 @@ func (q *queue[T]) init(limit int) {
 
 // push waits for room and adds a draft of items. blocks says that the caller will wait for the outcome.
 func (q *queue[T]) push(ctx context.Context, enc Encoding[T], items []T, blocks bool) (t ticket[T], err error) {
+	if err := ctx.Err(); err != nil {
+		return t, err
+	}
 	var large *draft[T]
 	var n *lane[T]
 	d := q.desks.Get().(*desk[T])

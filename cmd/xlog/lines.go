@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/xlog/xlog/internal/jsonline"
+	"github.com/xlog/xlog/internal/logline"
 	"github.com/xlog/xlog/internal/logseq"
 	"github.com/xlog/xlog/internal/rowinfo"
 	"github.com/xlog/xlog/ndjson"
@@ -24,7 +25,7 @@ import (
 	"github.com/xlog/xlog/wal"
 )
 
-const lineStart = `{"_tx":`
+const lineStart = logline.TxKey
 
 type lineTx = wal.Tx[ndjson.Change]
 
